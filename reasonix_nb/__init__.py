@@ -1,0 +1,1 @@
+"""A DeepSeek agent that runs inside the Jupyter kernel."""

@@ -1,0 +1,1 @@
+"""The loop, and what lasts between turns."""

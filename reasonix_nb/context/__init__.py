@@ -1,0 +1,1 @@
+"""What the model has been sent, and what it cost."""

@@ -1,0 +1,1 @@
+"""Where cells live and where they run."""

@@ -1,0 +1,1 @@
+"""Prefix caching for teaching, and the practice server."""

@@ -1,0 +1,63 @@
+"""Messages, replies and usage, and their shape on the wire."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+
+
+class ToolCall(Struct, frozen=True):
+    id: str
+    name: str
+    arguments: str
+    """JSON exactly as the model wrote it: serialising it again would miss the cache."""
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    reasoning: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""
+    images: tuple[str, ...] = ()
+    """Data URLs."""
+
+    def wire(self) -> Json:
+        message: Json = {"role": self.role, "content": self.content}
+        if self.images:
+            pictures = [{"type": "image_url", "image_url": {"url": url}} for url in self.images]
+            message["content"] = [{"type": "text", "text": self.content}, *pictures]
+        if self.role == "assistant":
+            # DeepSeek requires the key even when it is empty, and renders it into the prompt.
+            message["reasoning_content"] = self.reasoning
+        if self.tool_calls:
+            message["tool_calls"] = [
+                {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": call.arguments},
+                }
+                for call in self.tool_calls
+            ]
+        if self.role == "tool":
+            message["tool_call_id"] = self.call_id
+        return message
+
+
+class Usage(Struct, frozen=True):
+    prompt_tokens: int
+    hit_tokens: int | None
+    """None when the server does not say."""
+    output_tokens: int
+    reasoning_tokens: int | None = None
+
+    @property
+    def miss_tokens(self) -> int | None:
+        return None if self.hit_tokens is None else self.prompt_tokens - self.hit_tokens
+
+
+class Reply(Struct, frozen=True):
+    message: Message
+    finish_reason: str
+    usage: Usage | None = None

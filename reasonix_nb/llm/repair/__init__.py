@@ -1,0 +1,1 @@
+"""Pure functions that mend or refuse faulty tool calls."""

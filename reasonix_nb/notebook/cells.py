@@ -1,0 +1,60 @@
+"""A cell, as every other module sees it."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+Output = dict[str, Any]
+"""One output in nbformat 4's shape, with multi-line text joined into one string."""
+
+_OWN_LINE = re.compile(
+    r"\s*(?:[\w.]+\s*=\s*)?%reasonix\b|\s*%(?:re)?load_ext\s+reasonix_nb\s*(?:#|$)"
+)
+
+
+class Cell(Struct, frozen=True, omit_defaults=True):
+    id: str
+    """Unique within its notebook. Inside a conversation it is the handle: c1, c2, ..."""
+    kind: str
+    """`code`, `markdown`, `raw`, or whatever a future format calls it."""
+    source: str
+    outputs: tuple[Output, ...] = ()
+    count: int | None = None
+
+    @property
+    def error(self) -> Output | None:
+        return next((out for out in self.outputs if out.get("output_type") == "error"), None)
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the cell does nothing but drive Reasonix."""
+        return self.kind == "code" and self.code != self.source and not _has_code(self.code)
+
+    @property
+    def code(self) -> str:
+        """What to run or analyse: the source with Reasonix's own lines left blank."""
+        if self.kind != "code":
+            return ""
+        if "reasonix" not in self.source:
+            return self.source
+        if self.source.lstrip().startswith("%%reasonix"):
+            return ""
+        return "\n".join(_blank(line) for line in self.source.split("\n"))
+
+
+def _blank(line: str) -> str:
+    if not _OWN_LINE.match(line):
+        return line
+    indent = line[: len(line) - len(line.lstrip())]
+    return indent + "pass" if indent else ""
+
+
+def _has_code(source: str) -> bool:
+    return any(line.strip() and not line.lstrip().startswith("#") for line in source.split("\n"))
+
+
+def runnable(cells: Iterable[Cell]) -> list[Cell]:
+    """The code cells that are the user's own work."""
+    return [cell for cell in cells if cell.code.strip() and not cell.is_own]

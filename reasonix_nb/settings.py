@@ -1,0 +1,164 @@
+"""Settings: keywords, then REASONIX_* variables, then the user's config.toml.
+
+Nothing is read from the notebook's folder, so a cloned project cannot change any of them.
+"""
+
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct
+
+from reasonix_nb.errors import ReasonixError
+
+DEEPSEEK_URL = "https://api.deepseek.com"
+FLASH = "deepseek-flash"
+PRO = "deepseek-v4-pro"
+
+Mode = Literal["code", "auto", "plan", "chat"]
+Dialect = Literal["deepseek", "openai"]
+Effort = Literal["none", "low", "high", "max"]
+Currency = Literal["USD", "CNY"]
+Amount = Annotated[float, Meta(ge=0)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Window = Annotated[int, Meta(ge=2048)]
+
+PRESETS: dict[str, dict[str, str]] = {
+    "fast": {"model": FLASH, "effort": "none"},
+    "smart": {"model": FLASH, "effort": "high"},
+    "max": {"model": PRO, "effort": "high"},
+}
+
+
+class Price(Struct, frozen=True, forbid_unknown_fields=True):
+    """Per million tokens, off-peak."""
+
+    model: str
+    hit: Amount
+    miss: Amount
+    output: Amount
+    since: date = date.min
+    peak_factor: Amount = 1
+    currency: Currency = "USD"
+
+
+class Provider(Struct, frozen=True, forbid_unknown_fields=True):
+    name: str
+    base_url: str
+    models: tuple[str, ...] = ()
+    api_key_env: str = ""
+    dialect: Dialect = "openai"
+    context_window: Window | None = None
+
+
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    user: str
+    assistant: str
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    home: str
+    model: str = FLASH
+    mode: Mode = "code"
+    effort: Effort = "high"
+    base_url: str = DEEPSEEK_URL
+    api_key: str = ""
+    dialect: Dialect = "deepseek"
+    provider: str = ""
+    context_window: Window = 1_048_576
+    budget: Amount = 0.50
+    max_steps: Annotated[int, Meta(ge=1)] = 40
+    timeout: Seconds = 120
+    retries: Annotated[int, Meta(ge=0, le=20)] = 4
+    currency: Currency = "USD"
+    harvest: bool = False
+    allow_unprotected: bool = False
+    verify_timeout: Seconds = 1800
+    providers: tuple[Provider, ...] = ()
+    prices: tuple[Price, ...] = ()
+    holidays: tuple[date, ...] = ()
+    examples: tuple[Example, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Settings({self.shown()})"
+
+    @property
+    def folder(self) -> Path:
+        return Path(self.home)
+
+    def shown(self) -> dict[str, Any]:
+        """Every setting, safe to print."""
+        return msgspec.structs.asdict(self) | {"api_key": "(set)" if self.api_key else ""}
+
+    def changed(self, **values: Any) -> "Settings":
+        return _checked(msgspec.structs.asdict(self), values, "") if values else self
+
+
+def load(**keywords: Any) -> Settings:
+    variables = {
+        name: value
+        for name in Settings.__struct_fields__
+        if (value := os.environ.get(f"REASONIX_{name.upper()}", "").strip())
+    }
+    home = Path(keywords.get("home") or variables.get("home") or _default_home())
+    home = home.expanduser().absolute()
+    config = home / "config.toml"
+    settings = _checked({"home": str(home)}, _read(config), f" in {config}")
+    settings = _checked(msgspec.structs.asdict(settings), variables, " in the environment")
+    return settings.changed(**keywords | {"home": str(home)})
+
+
+def _default_home() -> Path:
+    import platformdirs
+
+    return platformdirs.user_data_path("reasonix-nb", appauthor=False)
+
+
+def _read(config: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise ReasonixError(f"{config} is not UTF-8 text. Save it again as UTF-8.") from None
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise ReasonixError(f"Cannot read {config}: {error}") from None
+
+
+def _checked(base: Mapping[str, Any], values: Mapping[str, Any], where: str) -> Settings:
+    for name in values.keys() - Settings.__struct_fields__:
+        close = difflib.get_close_matches(name.lower(), Settings.__struct_fields__, n=1)
+        hint = f" Did you mean `{close[0]}`?" if close else ""
+        raise ReasonixError(f"There is no setting `{name}`{where}.{hint}")
+    try:
+        settings = msgspec.convert({**base, **values}, Settings, strict=False)
+    except msgspec.ValidationError as error:
+        raise ReasonixError(f"Bad setting{where}: {_explain(error)}") from None
+    for url in (settings.base_url, *(provider.base_url for provider in settings.providers)):
+        if not re.match(r"https?://[^\s/]+", url) or not _has_host(url):
+            raise ReasonixError(f"Bad setting{where}: `base_url` must be an http(s):// address.")
+    return settings
+
+
+def _has_host(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def _explain(error: msgspec.ValidationError) -> str:
+    problem, _, place = str(error).partition(" - at `$.")
+    name = place.rstrip("`")
+    choices = getattr(Settings.__annotations__.get(name), "__args__", ())
+    if choices and all(isinstance(choice, str) for choice in choices):
+        problem = "choose one of " + ", ".join(choices)
+    return f"`{name}`: {problem}." if name else f"{problem}."

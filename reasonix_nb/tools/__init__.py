@@ -1,0 +1,1 @@
+"""The six tools, and the capabilities behind `use`."""

@@ -1,0 +1,1 @@
+"""Events in, widgets or text out."""

@@ -1,0 +1,1 @@
+"""Run a notebook before and after an edit, and compare."""
