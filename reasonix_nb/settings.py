@@ -73,6 +73,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     dialect: Dialect = "deepseek"
     provider: str = ""
     context_window: Window = 1_048_576
+    max_tokens: Annotated[int, Meta(ge=1, le=393_216)] | None = None
     budget: Amount = 0.50
     max_steps: Annotated[int, Meta(ge=1)] = 40
     timeout: Seconds = 120
@@ -110,9 +111,19 @@ def load(**keywords: Any) -> Settings:
     home = Path(keywords.get("home") or variables.get("home") or _default_home())
     home = home.expanduser().absolute()
     config = home / "config.toml"
-    settings = _checked({"home": str(home)}, _read(config), f" in {config}")
-    settings = _checked(msgspec.structs.asdict(settings), variables, " in the environment")
-    return settings.changed(**keywords | {"home": str(home)})
+    stored = _checked({"home": str(home)}, _read(config), f" in {config}")
+    settings = _checked(msgspec.structs.asdict(stored), variables, " in the environment")
+    settings = settings.changed(**keywords | {"home": str(home)})
+    if "api_key" not in variables | keywords and origin(settings.base_url) != origin(stored.base_url):
+        # The key in the file was stored for the file's own server.
+        return settings.changed(api_key="")
+    return settings
+
+
+def origin(url: str) -> str:
+    parts = urlsplit(url)
+    port = parts.port or (443 if parts.scheme == "https" else 80)
+    return f"{parts.scheme}://{parts.hostname}:{port}"
 
 
 def _default_home() -> Path:

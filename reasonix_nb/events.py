@@ -1,0 +1,169 @@
+"""What happens in a turn, in the order that it happens. Every view draws these and nothing else."""
+
+import difflib
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+Status = Literal["answered", "refused", "unapproved", "paused", "stopped", "failed"]
+Verdict = Literal["same", "changed", "unchecked"]
+
+
+class Diff(Struct, frozen=True):
+    key: str
+    """The cell's handle, or the file's path."""
+    label: str
+    """What people call it: a position and an execution count."""
+    action: Literal["edit", "insert", "delete", "move"]
+    old: str
+    new: str
+    language: str = "python"
+
+    def unified(self) -> list[str]:
+        old, new = (text.split("\n") if text else [] for text in (self.old, self.new))
+        lines = list(difflib.unified_diff(old, new, lineterm=""))[3:]
+        return ["@@" if line.startswith("@@") else line for line in lines]
+
+
+class Code(Struct, frozen=True):
+    label: str
+    source: str
+    language: str = "python"
+
+
+class Totals(Struct, frozen=True):
+    """Sums over requests. None stands for a figure that the server or the price list lacks."""
+
+    requests: int = 0
+    prompt_tokens: int | None = 0
+    hit_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost: float | None = 0.0
+    saved: float | None = 0.0
+    currency: str = "USD"
+    unreported: int = 0
+    """Requests that were cut off before the server said what they used."""
+
+    @property
+    def hit_rate(self) -> float | None:
+        if self.hit_tokens is None or not self.prompt_tokens:
+            return None
+        return self.hit_tokens / self.prompt_tokens
+
+
+class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class TurnStarted(_Event, frozen=True):
+    number: int
+    prompt: str
+    mode: str
+    model: str
+
+
+class Thought(_Event, frozen=True):
+    """The next piece of the model's reasoning."""
+
+    text: str
+
+
+class Said(_Event, frozen=True):
+    """The next piece of the answer."""
+
+    text: str
+
+
+class Retracted(_Event, frozen=True):
+    """The reasoning and answer streamed for the current request no longer stand."""
+
+    reason: str
+
+
+class Replied(_Event, frozen=True):
+    """A request is over. `totals` are the turn's so far."""
+
+    totals: Totals
+
+
+class Repaired(_Event, frozen=True):
+    kind: Literal["flatten", "scavenge", "truncation", "storm"]
+    text: str
+
+
+class ToolStarted(_Event, frozen=True):
+    name: str
+    summary: str
+    code: str = ""
+
+
+class ToolFinished(_Event, frozen=True):
+    ok: bool
+    result: str
+
+
+class Progress(_Event, frozen=True):
+    """What is being waited for. The next event replaces it."""
+
+    text: str
+
+
+class Edited(_Event, frozen=True):
+    """What became of the draft, or of an applied turn."""
+
+    outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
+    diffs: tuple[Diff, ...]
+
+
+class Ran(_Event, frozen=True):
+    labels: tuple[str, ...]
+    error: str = ""
+    """The failure of the last of them."""
+
+
+class Verified(_Event, frozen=True):
+    verdict: Verdict
+    text: str
+    html: str
+    complete: bool
+    """The verdict is `same` and every edited line ran."""
+
+
+class Stale(_Event, frozen=True):
+    """The kernel no longer matches the notebook; `refresh` runs these cells."""
+
+    labels: tuple[str, ...]
+    variables: tuple[str, ...]
+
+
+class Notice(_Event, frozen=True):
+    text: str
+    warning: bool = False
+
+
+class TurnFinished(_Event, frozen=True):
+    status: Status
+    totals: Totals
+    seconds: float
+    server_notice: str = ""
+
+
+Event = (
+    TurnStarted
+    | Thought
+    | Said
+    | Retracted
+    | Replied
+    | Repaired
+    | ToolStarted
+    | ToolFinished
+    | Progress
+    | Edited
+    | Ran
+    | Verified
+    | Stale
+    | Notice
+    | TurnFinished
+)
+Listener = Callable[[Event], None]
