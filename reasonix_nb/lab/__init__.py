@@ -1,1 +1,34 @@
 """Prefix caching for teaching, and the practice server."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reasonix_nb.context.cache import CacheRules as CacheRules
+    from reasonix_nb.lab.exchanges import Exchange as Exchange
+    from reasonix_nb.lab.reference import token_ids as token_ids
+    from reasonix_nb.lab.script import Fault as Fault
+    from reasonix_nb.lab.script import Say as Say
+    from reasonix_nb.lab.script import call as call
+    from reasonix_nb.lab.server import PracticeServer as PracticeServer
+
+_HOMES = {
+    "CacheRules": "context.cache",
+    "Exchange": "lab.exchanges",
+    "Fault": "lab.script",
+    "PracticeServer": "lab.server",
+    "Say": "lab.script",
+    "call": "lab.script",
+    "token_ids": "lab.reference",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"reasonix_nb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
