@@ -22,6 +22,8 @@ class Cell(Struct, frozen=True, omit_defaults=True):
     source: str
     outputs: tuple[Output, ...] = ()
     count: int | None = None
+    extra: dict[str, Any] = {}
+    """Metadata, attachments and unknown keys as read from a file, so that undo can restore them."""
 
     @property
     def error(self) -> Output | None:
