@@ -161,7 +161,7 @@ def _segments(body: Json) -> Iterator[Segment]:
         yield Segment("format", template.json_format(pro))
     yield from opening[first:]
 
-    thinks, user_speaks = bool(tools) and effort != "none", False
+    thinks, last_role, blank = bool(tools) and effort != "none", "", False
     for index, message in log:
         role = message["role"]
         if role == "assistant":
@@ -172,8 +172,12 @@ def _segments(body: Json) -> Iterator[Segment]:
         else:
             text = text_of(message, image)
             text = f"<tool_result>{text}</tool_result>" if role == "tool" else text
-            yield Segment(role, text, "\n\n" if user_speaks else USER, index)
-        user_speaks = role in ("user", "tool")
+            lead = "\n\n" if last_role in ("user", "tool") else USER
+            # Pro merges user messages that follow each other, and skips the empty ones.
+            merges = pro and role == last_role == "user"
+            yield Segment(role, text, "" if merges and (blank or not text) else lead, index)
+            blank = not text and (blank or not merges)
+        last_role = role
 
     forced = tools and (body.get("tool_choice") or "auto") != "auto"
     opener = THOUGHT if effort == "none" else THINK
