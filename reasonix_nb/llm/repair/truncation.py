@@ -1,0 +1,53 @@
+"""Read a call's arguments. What was cut off is asked for again, never completed."""
+
+import json
+from typing import Any
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.llm.messages import Json, ToolCall
+
+_STOPPED_EARLY = ("length", "content_filter", "insufficient_system_resource")
+
+
+def is_cut_off(call: ToolCall, finish_reason: str) -> bool:
+    """Whether the reply was stopped before this call's arguments closed."""
+    if finish_reason not in _STOPPED_EARLY:
+        return False
+    try:
+        DECODER.decode(call.arguments)
+    except (ValueError, RecursionError):
+        return True
+    return False
+
+
+def parse_arguments(call: ToolCall) -> Json:
+    try:
+        value = DECODER.decode(call.arguments.strip() or "{}")
+        if isinstance(value, str) and value.lstrip().startswith("{"):
+            # Some gateways encode the object twice.
+            value = DECODER.decode(value)
+    except json.JSONDecodeError as error:
+        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
+        problem = f"are not complete, valid JSON ({error.msg}: near {near!r})"
+    except (ValueError, RecursionError) as error:
+        problem = f"cannot be read ({error})"
+    else:
+        if isinstance(value, dict):
+            return value
+        problem = "are not a JSON object"
+    raise ReasonixError(
+        f"The arguments of `{call.name}` {problem}. Nothing ran. Make the whole call again."
+    )
+
+
+def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    """Of two values for one key, either choice would be a guess."""
+    members: Json = {}
+    for key, value in pairs:
+        if members.setdefault(key, value) is not value and members[key] != value:
+            raise ValueError(f"`{key}` is given twice")
+    return members
+
+
+DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False)
+"""Lets a raw line break stand in a string, since it can mean only itself."""
