@@ -20,7 +20,7 @@ _VOLATILE = {
     "timestamp": re.compile(
         rf"{_DAY}(?:\d{{4}}[-/年]\d\d?[-/月]\d\d?|\d\d?[/.]\d\d?[/.]\d{{4}}"
         rf"|{_MONTH} +\d\d?\b(?:,? \d{{4}})?|\d\d? {_MONTH} \d{{4}})"
-        r"|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?|\b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b"
+        r"|\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M| \d{4}\b)?|\b1[5-9]\d{8}(?:\d{3}|\.\d+)?\b"
     ),
     "random id": re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{12,}", re.I),
 }
@@ -36,6 +36,10 @@ class Break(Struct, frozen=True):
     """Characters into the segment's text."""
     before: str = ""
     after: str = ""
+
+    @property
+    def phrase(self) -> str:
+        return f"{self.cause} in {self.segment}" if self.place else self.cause
 
 
 def find_break(
@@ -85,15 +89,19 @@ def _cause(
         return "dropped reasoning", now
     if was.role != "system" and now.role == "system" and (now.index or 0) > (was.index or 0) + 1:
         return "late system message", now
-    if now.role == "user" and all(m["role"] != "assistant" for m in new_body["messages"]):
+    if now.role == "user" and sum(m["role"] != "system" for m in new_body["messages"]) == 1:
         return "new conversation", now
     cause = _realign([part.text for part in old], [part.text for part in new[:-1]])
-    if cause == "edited message" and was.role == now.role == "assistant":
+    if cause == "edited message" and was.role != now.role:
+        cause = "dropped message"
+    elif cause == "edited message" and now.role == "assistant":
         cause = "key order" if _only_reordered(old_body, was, new_body, now) else cause
     return cause, was if cause == "dropped message" else now
 
 
 def _volatile(before: str, after: str) -> str:
+    start = max(shared_length(before, after) - _CONTEXT, 0)
+    before, after = before[start:], after[start:]
     for cause, pattern in _VOLATILE.items():
         if pattern.sub("", before) == pattern.sub("", after):
             return cause

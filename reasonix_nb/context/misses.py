@@ -11,6 +11,7 @@ from reasonix_nb.llm.messages import Json
 COLD_START = "cold start"
 NEW_TEXT = "new text only"
 EXPIRY = "expiry"
+NOT_STORED = "not stored yet"
 
 # DeepSeek says that entries last "hours to days" and take "seconds" to build.
 _MAY_EXPIRE = 3600
@@ -38,11 +39,11 @@ def miss_reason(previous: Sent | None, current: Sent) -> str:
         return "new conversation" if current.hit_tokens else COLD_START
     old, new = previous.body, current.body
     if not _extends(old, new) and (found := find_break(old, segments(old), new, segments(new))):
-        return f"{found.cause} in {found.segment}" if found.place else found.cause
-    return unbroken_reason(previous, current)
+        return found.phrase
+    return _unbroken_reason(previous, current)
 
 
-def unbroken_reason(previous: Sent, current: Sent) -> str:
+def _unbroken_reason(previous: Sent, current: Sent) -> str:
     """The reason when `current` begins with all of `previous`."""
     idle = current.at - previous.at
     if current.hit_tokens is None or not (current.prompt_tokens and previous.prompt_tokens):
@@ -53,7 +54,7 @@ def unbroken_reason(previous: Sent, current: Sent) -> str:
         return NEW_TEXT
     if idle > _MAY_EXPIRE:
         return EXPIRY
-    return "not stored yet" if idle < _MAY_BE_UNWRITTEN else "evicted"
+    return NOT_STORED if idle < _MAY_BE_UNWRITTEN else "evicted"
 
 
 def _extends(old: Json, new: Json) -> bool:

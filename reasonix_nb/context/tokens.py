@@ -21,8 +21,8 @@ WIDTH = array("I").itemsize
 _MARKS = "".join(SPELLINGS)
 _AT_MARKS = re.compile(f"([{_MARKS}])")
 _LIKELY_TOKEN = re.compile(
-    r"[ _.]?[A-Z]?[a-z]{1,9}| ?[A-Z]{1,3}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]{1,2}\n{0,2}|[-=*#_]{3,16}"
-    r"|\n{1,4}| {1,32}| ?[\u00c0-\u052f]{1,3}"
+    r"[ _.]?[A-Z]?[a-z]{1,9}| ?[A-Z]{1,2}|[0-9]{1,3}| ?[!-/:-@\[-`{-~]{1,2}\n{0,2}|[-=*#_]{3,16}"
+    r"|\n{1,4}| {1,32}| ?[\u00c0-\u052f]{1,4}"
     # Han text runs at about 0.6 tokens a character, so only some characters take a partner.
     r"|[\u4e00-\u6fff][\u4e00-\u9fff]|.",
     re.DOTALL,

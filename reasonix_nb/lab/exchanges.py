@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from reasonix_nb.llm.messages import Json
+from reasonix_nb.llm.messages import Json, Usage
 
 
 class Exchange(Struct, omit_defaults=True):
@@ -17,6 +17,13 @@ class Exchange(Struct, omit_defaults=True):
     """Whether a reply was delivered to its end."""
     error: str = ""
 
+    @property
+    def reported_hit_tokens(self) -> int | None:
+        usage = self.usage or {}
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        hits: int | None = usage.get("prompt_cache_hit_tokens", cached)
+        return hits
+
 
 def share_messages(earlier: Json, body: Json) -> None:
     """Make `body` reuse what `earlier` holds, so that a conversation is kept in memory once."""
@@ -24,3 +31,13 @@ def share_messages(earlier: Json, body: Json) -> None:
     for place, (old, new) in enumerate(zip(earlier["messages"], messages, strict=False)):
         if old == new:
             messages[place] = old
+
+
+def wire_usage(usage: Usage | None) -> Json | None:
+    if usage is None:
+        return None
+    return {
+        "prompt_tokens": usage.prompt_tokens,
+        "prompt_cache_hit_tokens": usage.hit_tokens,
+        "completion_tokens": usage.output_tokens,
+    }
