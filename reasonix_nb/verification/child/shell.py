@@ -1,0 +1,193 @@
+"""An IPython shell that records what a kernel would show."""
+
+# IPython's methods are untyped, and count as ours when called on a subclass.
+# mypy: allow-untyped-calls
+
+import os
+import re
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+from IPython.core.displayhook import DisplayHook
+from IPython.core.displaypub import DisplayPublisher
+from IPython.core.formatters import DisplayFormatter
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+from reasonix_nb.verification.child import libraries, probes
+from reasonix_nb.verification.child.snapshot import CODE, HANDLE, Snapshots, printable
+from reasonix_nb.verification.child.watcher import Watcher
+from reasonix_nb.verification.masks import mask
+from reasonix_nb.verification.record import Failure, Node, Record, Shown
+
+_VALUE = "application/x-reasonix-value"
+_COMPARED_BY_VALUE = {"pandas", "numpy", "polars", "sklearn", "statsmodels", "plotly", "ipywidgets"}
+_HAVE_DISPLAY_OPTIONS = ("DataFrame", "Series", " array")
+_HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|__\w+__|_exit_code")
+Bundle = dict[str, Any]
+
+
+class _Formatter(DisplayFormatter):
+    """Hands on the whole value where a kernel would hand on its first rows."""
+
+    parent: "RecordingShell"
+
+    def format(self, obj: Any, include: Any = None, exclude: Any = None) -> tuple[Bundle, Bundle]:
+        take, name = self.parent.snapshots.take, "a displayed value"
+        if libraries.is_a(obj, "matplotlib.figure", "Figure"):
+            libraries.drawn.discard(obj)
+            node = take(obj, "a figure")
+            libraries.drawn.add(obj)
+            return {_VALUE: node}, {}
+        packages = libraries.packages(obj)
+        if packages[0] == "builtins" or packages[0] in _COMPARED_BY_VALUE:
+            node = take(obj, name)
+            has_options = node.kind.endswith(_HAVE_DISPLAY_OPTIONS) or node.kind == "opaque"
+            return {_VALUE: node, "text/plain": repr(obj) if has_options else ""}, {}
+        data, metadata = super().format(obj, include, exclude)
+        if data.keys() == {"text/plain"}:
+            data[_VALUE] = take(obj, name)
+        return data, metadata
+
+
+class _Publisher(DisplayPublisher):
+    shell: "RecordingShell"
+
+    def publish(self, data: Bundle, metadata: Any = None, *_: Any, **options: Any) -> None:
+        identity = (options.get("transient") or {}).get("display_id")
+        self.shell.show(data, metadata, identity, options.get("update", False))
+
+    def clear_output(self, wait: bool = False) -> None:
+        self.shell.show({"text/plain": "(output cleared)"})
+
+
+class _Hook(DisplayHook):
+    shell: "RecordingShell"
+
+    def write_output_prompt(self) -> None:
+        pass
+
+    def write_format_data(self, format_dict: Bundle, md_dict: Any = None) -> None:
+        self.shell.show(format_dict, md_dict)
+
+    def log_output(self, format_dict: Bundle) -> None:
+        pass
+
+
+class RecordingShell(InteractiveShell):
+    record: Record
+    snapshots: Snapshots
+    watcher: Watcher
+    display_formatter: _Formatter
+    cell = 0
+
+    @classmethod
+    def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> "RecordingShell":
+        config = Config(HistoryManager={"enabled": False})
+        shell: RecordingShell = cls.instance(
+            config=config,
+            ipython_dir=str(channel),
+            displayhook_class=_Hook,
+            display_pub_class=_Publisher,
+            separate_in="",
+        )
+        shell.record, shell.snapshots = record, snapshots
+        warnings.showwarning = shell._warned
+        return shell
+
+    def init_display_formatter(self) -> None:
+        self.display_formatter = _Formatter(parent=self)
+        self._updatable: dict[str, list[Shown]] = {}
+
+    def init_virtualenv(self) -> None:
+        """The interpreter is already the user's."""
+
+    def enable_gui(self, gui: Any = None) -> None:
+        """There is no window to serve."""
+
+    def enable_matplotlib(self, gui: Any = None) -> Any:
+        return super().enable_matplotlib("inline")
+
+    def run_all(self, cells: list[str], watcher: Watcher) -> None:
+        self.watcher = watcher
+        held = {name: id(value) for name, value in self.user_ns.items()}
+        for self.cell, code in enumerate(cells):
+            probes.announce(f"cell {self.cell}")
+            result = self.run_cell(code, store_history=True)
+            self._failed(result.error_before_exec or result.error_in_exec)
+            self.record.stdout_ends.append(os.fstat(1).st_size)
+            for name, value in list(self.user_ns.items()):
+                if held.get(name) != id(value):
+                    held[name], self.record.set_in[name] = id(value), self.cell
+            if self.record.failure:
+                return
+
+    def record_variables(self) -> None:
+        # Under a backend that shows nothing, the figures are still open.
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            for figure in map(pyplot.figure, pyplot.get_fignums()):
+                if figure not in libraries.drawn:
+                    self.show(self.display_formatter.format(figure)[0])
+        for name, value in list(self.user_ns.items()):
+            is_ipythons = self.user_ns_hidden.get(name, self) is value or _HISTORY.fullmatch(name)
+            if not is_ipythons and not isinstance(value, CODE):
+                node = self.snapshots.take(value, name)
+                if not _is_handle(node) and node.kind != "code":
+                    self.record.variables[name] = node
+
+    def show(
+        self, data: Bundle, metadata: Any = None, identity: str | None = None, update: bool = False
+    ) -> None:
+        node, text = (
+            data.get(_VALUE),
+            mask(self.snapshots.node("", data.get("text/plain", "")).text),
+        )
+        if node is None:
+            bundle = {key: mask(item) if type(item) is str else item for key, item in data.items()}
+            node, text = self.snapshots.take(bundle | (metadata or {}), "an output"), ""
+        if _is_handle(node):
+            return
+        if update:
+            for shown in self._updatable.get(identity or "", ()):
+                shown.value, shown.text = node, text
+            return
+        shown = Shown(self.cell, node, text)
+        (self.record.figures if node.kind == "figure" else self.record.displays).append(shown)
+        if identity:
+            self._updatable.setdefault(identity, []).append(shown)
+
+    def system(self, cmd: str) -> None:
+        self.watcher.spawned(cmd)
+        # `system_piped` finds the caller's variables by counting frames.
+        command = self.var_expand(cmd, depth=1).replace("{", "{{").replace("}", "}}")
+        with capture_output(stderr=False, display=False) as captured:
+            self.system_piped(command.replace("$", "$$"))
+        sys.stdout.write(captured.stdout)
+        if self.user_ns["_exit_code"]:
+            self.record.failed_commands[printable(cmd)] = printable(captured.stdout[-2000:])
+
+    def showtraceback(self, *arguments: Any, **options: Any) -> None:
+        # `%%capture` reports success whatever its body raised, so errors are taken here.
+        self._failed(sys.exception())
+
+    showsyntaxerror = showtraceback
+
+    def _failed(self, error: BaseException | None) -> None:
+        if error is not None and not self.record.failure:
+            message = self.snapshots.node("", f"{type(error).__name__}: {error}"[:2000]).text
+            self.record.failure = Failure(self.cell, message.removesuffix(": "))
+
+    def _warned(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+        text = printable(f"{category.__name__}: {' '.join(str(message).split())}"[:300])
+        if text not in self.record.warnings and len(self.record.warnings) < 100:
+            self.record.warnings.append(text)
+
+
+def _is_handle(node: Node) -> bool:
+    """What `plt.plot` and its like return. The figure itself is compared by its pixels."""
+    if node.kind in ("list", "tuple", "dict") and node.parts:
+        return all(map(_is_handle, node.parts.values()))
+    return node.kind == HANDLE

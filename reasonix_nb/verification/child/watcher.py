@@ -1,0 +1,192 @@
+"""Learn which files a run reads and whether it reaches for the network. This protects nothing."""
+
+import contextlib
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+from typing import Any
+
+from reasonix_nb.verification.child.snapshot import printable
+from reasonix_nb.verification.inputs import stamp
+from reasonix_nb.verification.record import Place, Record
+
+MAX_INPUTS = 50_000
+
+# Compiled code that reads the user's files only through Python, where we see it. Any other
+# compiled module may open files unseen.
+_OPENS_THROUGH_PYTHON = re.compile(
+    r"(numpy|pandas|scipy|sklearn|statsmodels|matplotlib|contourpy|kiwisolver|PIL|fontTools"
+    r"|msgspec|markupsafe|psutil|yaml|rpds|zmq|tornado|wrapt|numexpr|bottleneck|orjson|regex"
+    r"|pydantic_core|charset_normalizer|_cyutility|\w*__mypyc)(\.|$)|pyarrow\.(lib|_compute)$"
+)
+_OPENS_ITSELF = {"_dbm", "_gdbm", "_tkinter", "scipy.io._fast_matrix_market._fmm_core"}
+_ASKS_ABOUT_THE_MACHINE = re.compile(r"(\S*/)?(lscpu|uname|ldconfig|fc-list|sysctl)\b[^;|&<`$]*")
+_NETWORK_TOOL = re.compile(
+    r"(?:^|[;|&(]|-c )\s*(?:\S*/)?(?:curl|wget|ssh|scp|psql|mysql|redis-cli|gsutil|aws|kaggle)\s"
+)
+_THIS_HOST = {None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
+_NOT_FILES = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty")
+
+
+class Watcher:
+    def __init__(self, place: Place, record: Record, channel: Path) -> None:
+        self._place, self._record = place, record
+        self._ignored = (*_NOT_FILES, str(channel))
+        self._made: set[str] = set()
+        self._paused = False
+        self.edited: Collection[str] = ()
+
+    def start(self) -> None:
+        handlers: dict[str, Callable[..., None]] = {
+            "open": self._opened,
+            "os.listdir": self._listed,
+            "os.scandir": self._listed,
+            "os.mkdir": lambda path, *_: self._saw("file", path),
+            "os.remove": lambda path, *_: self._saw("file", path),
+            "os.rename": lambda path, *_: self._saw("file", path),
+            "os.system": self.spawned,
+            "os.fork": lambda: self._unknown("it starts other processes"),
+            "os.forkpty": lambda: self._unknown("it starts other processes"),
+            "os.posix_spawn": lambda _, command, *__: self.spawned(command),
+            "subprocess.Popen": lambda _, command, *__: self.spawned(command),
+            "sqlite3.connect": lambda *_: self._unknown("it opens a database"),
+            "socket.connect": self._connected,
+            "socket.sendto": self._connected,
+            "socket.getaddrinfo": self._looked_up,
+            "socket.gethostbyname": self._looked_up,
+        }
+
+        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in handlers and not self._paused:
+                handlers[event](*arguments)
+
+        sys.addaudithook(hear)
+        # Asking whether a file exists raises no audit event.
+        for module, names in ((os, "stat lstat access"), (os.path, "exists isfile isdir")):
+            for name in names.split():
+                setattr(module, name, self._watched(getattr(module, name)))
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._paused = True
+        yield
+        self._paused = False
+
+    def finish(self) -> None:
+        self._paused = True
+        for entry in sys.path:
+            self._note("modules", entry or ".")
+        for name, module in list(sys.modules.items()):
+            # Not getattr, which would wake a lazy module.
+            file = getattr(module, "__dict__", {}).get("__file__")
+            if isinstance(file, str):
+                self._note("file", file)
+                if _may_read_unseen(name, file):
+                    self._unknown(f"{name} can read files unseen")
+        if _has_workers():
+            self._unknown("it starts other processes")
+
+    def spawned(self, command: Any) -> None:
+        words = command if isinstance(command, list | tuple) else [command]
+        text = printable(" ".join(map(os.fsdecode, words)))
+        if not _ASKS_ABOUT_THE_MACHINE.fullmatch(text):
+            self._unknown("it runs other programs")
+        if _NETWORK_TOOL.search(text):
+            self._reached(text)
+
+    def _watched(self, function: Any) -> Any:
+        @functools.wraps(function)
+        def watched(*arguments: Any, **options: Any) -> Any:
+            if arguments and not self._paused and options.get("dir_fd") is None:
+                self._saw("file", arguments[0])
+            return function(*arguments, **options)
+
+        for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            if function in able:
+                able.add(watched)
+        return watched
+
+    def _opened(self, path: Any, mode: str | None, flags: int) -> None:
+        if flags & (os.O_TRUNC | os.O_EXCL) and not isinstance(path, int):
+            self._made.add(_absolute(path))
+        elif not _importing():
+            self._saw("file", path)
+
+    def _listed(self, path: Any) -> None:
+        if not _importing():
+            self._saw("list", path or ".")
+
+    def _saw(self, way: str, path: Any) -> None:
+        if isinstance(path, str | bytes | os.PathLike):
+            with contextlib.suppress(OSError):
+                self._note(way, path)
+
+    def _note(self, way: str, path: Any) -> None:
+        path = _absolute(path)
+        key = f"{way}:{printable(self._place.real(path))}"
+        if self._place.copied and os.path.normpath(path) in self.edited:
+            self._record.read_outside_copy = printable(path)
+        inputs = self._record.inputs
+        if key in inputs or path in self._made or path.startswith(self._ignored):
+            return
+        if len(inputs) >= MAX_INPUTS or printable(path) != path:
+            self._unknown("it reads more files than can be followed")
+            return
+        # Stamping a folder lists it, which would bring us back here.
+        inputs[key] = ""
+        inputs[key] = stamp(way, self._place.real(path) if way == "modules" else path)
+
+    def _connected(self, _: object, address: Any) -> None:
+        if isinstance(address, tuple):
+            name, own = f"{address[0]}:{address[1]}", rf":{address[1]:04X} 0+:0000 0[A7] "
+            tables = ["tcp", "tcp6", "udp"] if address[0] in _THIS_HOST else []
+        else:
+            name = os.fsdecode(address)
+            own, tables = re.escape(" " + name.replace("\0", "@")) + "\n", ["unix"]
+        # With the network cut, these tables hold only the servers that the notebook started.
+        files = [Path("/proc/net", table) for table in tables if self._place.network_cut]
+        if not any(file.exists() and re.search(own, file.read_text()) for file in files):
+            self._reached(name)
+
+    def _looked_up(self, host: Any, *_: object) -> None:
+        host = os.fsdecode(host) if host else host
+        if host not in _THIS_HOST and host != sys.modules["_socket"].gethostname():
+            self._reached(host)
+
+    def _reached(self, what: str) -> None:
+        self._unknown("it uses the network")
+        if what not in self._record.network and len(self._record.network) < 20:
+            self._record.network.append(printable(what))
+
+    def _unknown(self, why: str) -> None:
+        self._record.unknown_inputs = self._record.unknown_inputs or why
+
+
+def _absolute(path: Any) -> str:
+    """With `..` left in, since it may follow a link."""
+    path = os.fsdecode(path)
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)  # noqa: PTH109, PTH117, PTH118
+
+
+def _importing() -> bool:
+    """Modules are stamped once, at the end, by their source rather than their bytecode."""
+    caller = sys._getframe(2).f_back
+    return caller is not None and caller.f_code.co_filename.startswith("<frozen importlib")
+
+
+def _has_workers() -> bool:
+    """Spawned workers start without an audit event, but never without this helper process."""
+    module = sys.modules.get("multiprocessing.resource_tracker")
+    return module is not None and module._resource_tracker._fd is not None
+
+
+def _may_read_unseen(name: str, file: str) -> bool:
+    if name in _OPENS_ITSELF:
+        return True
+    compiled = file.endswith(tuple(EXTENSION_SUFFIXES))
+    known = name in sys.stdlib_module_names or _OPENS_THROUGH_PYTHON.match(name)
+    return compiled and not known and not _OPENS_THROUGH_PYTHON.match(sys.modules[name].__name__)

@@ -1,0 +1,1 @@
+"""Find the differences between two runs."""

@@ -1,0 +1,1 @@
+"""Keep a run away from the user's files."""

@@ -1,0 +1,169 @@
+"""One side's process, from its start to its result."""
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+
+from reasonix_nb.verification.protection.route import CHANNEL_FILES, Route
+from reasonix_nb.verification.record import Failure, Job, Record
+from reasonix_nb.verification.results import Result
+from reasonix_nb.verification.scratch import remove
+
+MAX_OUTPUT_BYTES = 64 * 2**20
+MAX_RECORD_BYTES = 2**30
+_KEYS = ("DEEPSEEK_API_KEY", "REASONIX_API_KEY")
+
+
+def environment() -> dict[str, str]:
+    # Two sides run at once, and threads that outnumber the cores spend their time spinning.
+    threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2))}
+    inherited = {name: value for name, value in os.environ.items() if name not in _KEYS}
+    fixed = {
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        "PLOTLY_RENDERER": "plotly_mimetype",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONHASHSEED": "0",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "PYTHONUNBUFFERED": "1",
+        # Documents and figures otherwise carry the time of writing.
+        "SOURCE_DATE_EPOCH": "1000000000",
+    }
+    return threads | inherited | fixed
+
+
+class Run:
+    """Starts at once, imports `imports`, and waits for `begin`."""
+
+    def __init__(
+        self, route: Route, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
+    ) -> None:
+        self.job: Job | None = None
+        self.imports = imports
+        self.environment = environment()
+        self.early = False
+        """Whether it was started ahead of the check that uses it."""
+        self._tick = tick
+        self._started_ns = time.time_ns()
+        self._began = 0.0
+        self.stopped_because = ""
+        self._result: Result | None = None
+        self._folder = Path(tempfile.mkdtemp(dir=scratch))
+        try:
+            self._start(route)
+        except BaseException:
+            remove(self._folder)
+            raise
+
+    def _start(self, route: Route) -> None:
+        for name in CHANNEL_FILES:
+            (self._folder / name).touch(mode=0o600)
+        launch = route.launch(self._folder, self._tick)
+        self._place = launch.place
+        module = f"{__package__}.child"
+        with (
+            (self._folder / "stdout").open("ab") as out,
+            (self._folder / "stderr").open("ab") as err,
+        ):
+            self._process = subprocess.Popen(
+                [*launch.command, sys.executable, "-P", "-m", module],
+                stdin=subprocess.PIPE,
+                stdout=out,
+                stderr=err,
+                bufsize=0,
+                env=self.environment | launch.environment,
+                start_new_session=True,
+            )
+        self._send(msgspec.json.encode((launch.place, self.imports)))
+
+    def begin(self, job: Job) -> "Run":
+        self.job, self._began = job, time.monotonic()
+        (self._folder / "job").write_bytes(msgspec.msgpack.encode(job))
+        self._send(b"begin", last=True)
+        return self
+
+    def _send(self, line: bytes, *, last: bool = False) -> None:
+        assert self._process.stdin
+        # A process that has died says why through its result.
+        with contextlib.suppress(OSError):
+            self._process.stdin.write(line + b"\n")
+        if last:
+            self._process.stdin.close()
+
+    @property
+    def cell(self) -> int | None:
+        """The last cell that it began."""
+        cells = self._events("cell")
+        return cells[-1] if cells else None
+
+    def _events(self, kind: str) -> list[int]:
+        return [int(n) for n in re.findall(rf"^{kind} (\d{{1,9}})$", self._text("events"), re.M)]
+
+    def _text(self, name: str) -> str:
+        with (self._folder / name).open("rb") as file:
+            return file.read(MAX_OUTPUT_BYTES).decode(errors="backslashreplace")
+
+    def finished(self, timeout: float) -> bool:
+        """Stops a run that has passed a limit."""
+        running = self._process.poll() is None
+        if running and time.monotonic() - self._began > timeout:
+            self.stopped_because = f"it was still running after {timeout:g} s (verify_timeout)"
+        if any((self._folder / n).stat().st_size > MAX_OUTPUT_BYTES for n in ("stdout", "stderr")):
+            self.stopped_because = f"it printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
+        if self.stopped_because:
+            self._kill()
+        return not running or bool(self.stopped_because)
+
+    def result(self) -> Result:
+        if not self._result:
+            self._kill()
+            record = None if self.stopped_because else self._record()
+            cut_short = bool(self.stopped_because) or (record is None and self.cell is None)
+            record = record or Record(Failure(self.cell or 0, self._why_it_ended()))
+            record.stdout = self._place.real(self._text("stdout"))
+            record.stderr = self._place.real(self._text("stderr"))
+            record.ran = set(self._events("ran"))
+            blobs = self._folder / "blobs"
+            self._result = Result.sealed(blobs, record, self._started_ns, self._tick)
+            self._result.cut_short = cut_short
+        return self._result
+
+    def _record(self) -> Record | None:
+        with (self._folder / "record").open("rb") as file:
+            try:
+                return msgspec.msgpack.decode(file.read(MAX_RECORD_BYTES), type=Record)
+            except (ValueError, RecursionError):
+                return None
+
+    def _why_it_ended(self) -> str:
+        last_words = "".join(self._text("stderr").strip().splitlines()[-1:])
+        ended = f"its process ended with status {self._process.returncode}"
+        return self.stopped_because or ended + (f" ({last_words})" if last_words else "")
+
+    def _kill(self) -> None:
+        """The process, and whatever it started."""
+        if sys.platform == "win32":
+            if self._process.poll() is None:
+                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
+                subprocess.run(command, capture_output=True, check=False)
+        else:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def close(self) -> None:
+        if self._result:
+            self._result.file.close()
+        else:
+            self._kill()
+        if self._process.stdin:
+            self._process.stdin.close()
+        remove(self._folder)
