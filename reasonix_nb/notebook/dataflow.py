@@ -1,0 +1,133 @@
+"""What cells define and use, and what an edit leaves out of date."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.notebook.steps import steps_of
+from reasonix_nb.notebook.syntax import python_of
+from reasonix_nb.notebook.trace import PREDEFINED, UNDEFINED, Origin, Trace, Visit
+
+_OUTLINE_WIDTH = 80
+
+
+class Flow(NamedTuple):
+    defines: tuple[str, ...]
+    uses: tuple[str, ...]
+    """What it takes from other cells, in its functions' bodies too."""
+    mutates: tuple[str, ...]
+
+
+def flow(cell: Cell) -> Flow:
+    """One cell by itself, so a call such as `np.sort(x)` counts unless the cell imports `np`."""
+    steps = steps_of(python_of(cell)) or ()
+    defines: dict[str, int] = {}
+    uses: set[str] = set()
+    mutates: set[str] = set()
+    for step in steps:
+        uses |= (step.now.reads.keys() | (step.now.peeks & step.mentioned)) - defines.keys()
+        mutates |= (step.now.mutates | step.now.assigns_into) - defines.keys()
+        defines |= step.now.binds
+    uses |= {name for step in steps for name in step.later.reads} - defines.keys()
+    groups = defines, sorted(uses - PREDEFINED), sorted(mutates & uses)
+    return Flow(*(tuple(filter(str.isidentifier, names)) for names in groups))
+
+
+def outline(cell: Cell) -> str:
+    """What a cell imports, defines and changes; failing that, its first line."""
+    steps = steps_of(python_of(cell)) or ()
+    imports = {name: origin for step in steps for name, origin in step.imports.items()}
+    called = {name for step in steps for name in step.callables}
+    found = flow(cell)
+    groups = {
+        "defines": [
+            name + "()" * (name in called) for name in found.defines if name not in imports
+        ],
+        "changes": [name for name in found.mutates if name not in (*found.defines, "plt", "sns")],
+        "imports": list(dict.fromkeys(origin.partition(".")[0] for origin in imports.values())),
+    }
+    text = "; ".join(f"{verb} {', '.join(names)}" for verb, names in groups.items() if names)
+    text = text or cell.source.strip().partition("\n")[0].strip()
+    return text if len(text) <= _OUTLINE_WIDTH else text[: _OUTLINE_WIDTH - 1] + "…"
+
+
+def stale_after(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
+    """The unchanged cells of `after` that now get other inputs. Cells are matched by id."""
+    earlier = {visit.cell.id: visit for visit in Trace(before).visits}
+    return runnable(
+        visit.cell
+        for visit in Trace(after).visits
+        if (old := earlier.get(visit.cell.id))
+        and old.cell.code == visit.cell.code
+        and _inputs(old) != _inputs(visit)
+    )
+
+
+def stale_variables(before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
+    """The variables of a kernel that ran `before` which `after` makes otherwise, or not at all."""
+    wanted = Trace(after).final
+    return sorted(
+        name
+        for name, (version, _) in Trace(before).final.items()
+        if name.isidentifier() and version not in (None, wanted.get(name, UNDEFINED).version)
+    )
+
+
+def cells_to_refresh(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
+    """What to run, in order, so that a kernel which ran `before` matches `after`."""
+    old, new = Trace(before), Trace(after)
+    earlier = {visit.cell.id: (visit.cell.code, _inputs(visit)) for visit in old.visits}
+    plan = _Plan(old, new)
+    for index, visit in enumerate(new.visits):
+        if earlier.get(visit.cell.id) != (visit.cell.code, _inputs(visit)):
+            plan.waiting.append(index)
+    for name, origin in new.final.items():
+        if name.isidentifier():
+            plan.need(name, origin, len(new.visits))
+    return runnable(new.visits[index].cell for index in plan.complete())
+
+
+def _inputs(visit: Visit) -> dict[str, int]:
+    return {name: version for name, (version, _) in visit.reads.items() if version is not None}
+
+
+class _Plan:
+    """Grows a set of cells until each finds, when its turn comes, the values that it needs."""
+
+    def __init__(self, old: Trace, new: Trace) -> None:
+        self.waiting: list[int] = []
+        self._visits = new.visits
+        self._held = {name: origin.version for name, origin in old.final.items()}
+        self._overwritten_at: dict[str, int] = {}
+        self._relying: dict[str, list[tuple[int, int]]] = defaultdict(list)
+        """For each name, a heap of the readers that count on what the kernel holds, last first."""
+
+    def need(self, name: str, origin: Origin, reader: int) -> None:
+        if origin.writer is None:
+            return
+        is_held = self._held.get(name) == origin.version
+        if is_held and self._overwritten_at.get(name, reader) >= reader:
+            heappush(self._relying[name], (-reader, origin.writer))
+        else:
+            self.waiting.append(origin.writer)
+
+    def complete(self) -> list[int]:
+        chosen: set[int] = set()
+        while self.waiting:
+            if (index := self.waiting.pop()) in chosen:
+                continue
+            chosen.add(index)
+            for name, origin in self._visits[index].reads.items():
+                self.need(name, origin, index)
+            for name, version in self._visits[index].writes.items():
+                if version != self._held.get(name):
+                    self._overwrite(name, index)
+        return sorted(chosen)
+
+    def _overwrite(self, name: str, index: int) -> None:
+        self._overwritten_at[name] = min(index, self._overwritten_at.get(name, index))
+        readers = self._relying[name]
+        while readers and -readers[0][0] > index:
+            self.waiting.append(heappop(readers)[1])

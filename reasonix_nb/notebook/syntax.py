@@ -1,0 +1,176 @@
+"""A cell's source as a Python tree, with IPython's syntax read the way IPython reads it."""
+
+import ast
+import re
+import string
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+from reasonix_nb.notebook.cells import Cell
+
+CACHED_SOURCES = 16_384
+TIMED = "<timeit>"
+"""Names the function that holds timed code, whose assignments do not outlive it."""
+EXPANDED = "<expanded>"
+"""Names the keyword that holds a magic's `{x}` and `$x`, which are text if `x` is undefined."""
+
+AUTOMAGIC = re.compile(
+    r"\s*(?:pip|conda|mamba|uv|ls|ll|cd|pwd|cat|cp|mv|rm|mkdir|env|who|whos|history|run|time|"
+    r"timeit|matplotlib|load_ext|reset|clear)(?: +[^\s=(\[].*)?\s*\Z"
+)
+"""A cell of one line may leave out the percent sign."""
+RUNS_PYTHON = frozenset({"time", "timeit", "capture", "prun", "lprun", "mprun", "memit", "debug"})
+
+_TAKES_NAMES = frozenset({"pinfo", "pinfo2", "psource", "pdoc", "pdef", "pfile", "store", "xdel"})
+_OPTIONS = re.compile(r"(?:\s*(?:--[\w-]+|-[tcqo]*[nrp] *\d+|-[lsTDfmuvb] +\S+|-[tcqor]+)(?!\S))*")
+_DOLLAR = re.compile(r"'[^']*'|\$\$|\$([^\W\d]\w*)")
+_OWN_ASSIGNMENT = re.compile(r"(\s*[\w.]+\s*=\s*)%reasonix\b")
+_FOREIGN_CELL = re.compile(rf"\s*%%(?!(?:{'|'.join(RUNS_PYTHON)})\b)")
+_IMPORT_OR_TEXT = re.compile(
+    r"(?:^|[;:])[ \t]*+(?:%time +)?(?:from +(\w+)[\w.]* +import\b|import +((?:[\w., \t]|\\\n)+))"
+    r"|^[ \t]*+[!%].*|#.*"
+    r"""|\"\"\"(?s:\\.|.)*?(?:\"\"\"|\Z)|'''(?s:\\.|.)*?(?:'''|\Z)"""
+    r"""|"(?:\\.|[^"\n])*+"?|'(?:\\.|[^'\n])*+'?""",
+    re.MULTILINE,
+)
+
+
+def parse(source: str) -> ast.Module:
+    """Line numbers are the source's. Python inside magics is part of the tree."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return _parse(source, 0)
+        except (ValueError, RecursionError, MemoryError, RuntimeError) as error:
+            raise SyntaxError(str(error) or "too deeply nested") from None
+
+
+def syntax_error(source: str) -> str | None:
+    try:
+        statements = parse(source).body
+        # IPython compiles one statement at a time, which also finds a stray `return` or `break`.
+        with warnings.catch_warnings(action="ignore"), suppress(RecursionError):
+            for statement in statements:
+                module = ast.Module([statement], [])
+                compile(module, "<cell>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    except SyntaxError as error:
+        line = error.lineno or 1
+        text = "".join(source.split("\n")[line - 1 : line]).strip()
+        return f"line {line}: {error.msg[:120]}" + (f": {text[:80]}" if text else "")
+    return None
+
+
+def python_of(cell: Cell) -> str:
+    """`cell.code`, but `usage = %reasonix usage` still binds its name."""
+    code = cell.code
+    if cell.kind != "code" or code == cell.source or cell.source.lstrip().startswith("%%reasonix"):
+        return code
+    pairs = zip(cell.source.split("\n"), code.split("\n"), strict=True)
+    return "\n".join(
+        f"{own[1]}None" if (own := _OWN_ASSIGNMENT.match(line)) else kept for line, kept in pairs
+    )
+
+
+def imported_packages(cells: Iterable[Cell]) -> list[str]:
+    """Sorted top-level names, the standard library's included."""
+    sources = (cell.code for cell in cells if "import" in cell.source)
+    return sorted({name for source in sources for name in _packages(source)})
+
+
+@lru_cache(CACHED_SOURCES)
+def _packages(source: str) -> tuple[str, ...]:
+    # A scan needs no IPython, is quicker than a parse, and reads a cell with a syntax error.
+    found = [] if _FOREIGN_CELL.match(source) else _IMPORT_OR_TEXT.findall(source)
+    clauses = (clause for package, listed in found for clause in (package or listed).split(","))
+    return tuple(name[0] for clause in clauses if (name := re.search(r"\w+", clause)))
+
+
+def magic_of(node: ast.AST) -> tuple[str, str, str] | None:
+    """The name, line and body of the magic that `node` calls. A shell line is named `system`."""
+    match node:
+        case ast.Call(ast.Attribute(ast.Call(ast.Name("get_ipython")), method), arguments):
+            texts = [text for a in arguments if isinstance(text := getattr(a, "value", 0), str)]
+            if method in ("system", "getoutput") and len(texts) == 1:
+                return "system", texts[0], ""
+            if method in ("run_line_magic", "run_cell_magic") and len(texts) >= 2:
+                return texts[0], texts[1], "".join(texts[2:])
+    return None
+
+
+def _parse(source: str, lines_above: int) -> ast.Module:
+    padding = "\n" * lines_above
+    try:
+        tree = ast.parse(padding + source, "<cell>")
+    except SyntaxError:
+        source = _to_python("%" + source.strip() if AUTOMAGIC.match(source) else source)
+        tree = ast.parse(padding + source, "<cell>")
+    if "get_ipython" in source:
+        ast.fix_missing_locations(_Magics().visit(tree))
+    return tree
+
+
+def _to_python(source: str) -> str:
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    class KeepsLines(TransformerManager):
+        def do_one_token_transform(self, lines: list[str]) -> tuple[bool, list[str]]:
+            changed, new = TransformerManager.do_one_token_transform(self, lines)
+            if lost := len(lines) - len(new):
+                at = next(n for n, line in enumerate(new) if line != lines[n]) + 1
+                new[at:at] = ["\n"] * lost
+            return changed, new
+
+    blank = source[: len(source) - len(source.lstrip())].count("\n")
+    return "\n" * blank + KeepsLines().transform_cell(source)  # type: ignore[no-untyped-call]
+
+
+class _Magics(ast.NodeTransformer):
+    """Brings the Python that magics hold as text into the tree."""
+
+    def visit_Expr(self, node: ast.Expr | ast.Assign) -> Any:
+        name, line, body = magic_of(node.value) or ("", "", "")
+        if name not in RUNS_PYTHON:
+            return self.generic_visit(node)
+        line = _OPTIONS.sub("", line, count=1).strip()
+        above = node.value.lineno - 1
+        if name == "capture":
+            return _parse(body, above + 1).body + _fragment(f"{line} = None", above) or node
+        inner = _parse(line, above).body if name == "time" else _fragment(line, above)
+        inner += _parse(body, above + 1).body
+        if name == "timeit" and inner:
+            function: Any = _fragment("def timed(): pass", above)[0]
+            function.name, function.body = TIMED, inner
+            inner = [function]
+        if isinstance(node, ast.Expr):
+            return inner or node
+        if name == "time" and inner and isinstance(last := inner[-1], ast.Expr):
+            node.value = last.value
+            inner.pop()
+        return [*inner, node]
+
+    visit_Assign = visit_Expr
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if not (magic := magic_of(node)):
+            return self.generic_visit(node)
+        name, line, _ = magic
+        texts = _OPTIONS.sub("", line, count=1).split() if name in _TAKES_NAMES else _fields(line)
+        statements = [found for text in texts for found in _fragment(text, node.lineno - 1)]
+        if values := [found.value for found in statements if isinstance(found, ast.Expr)]:
+            node.keywords.append(ast.keyword(EXPANDED, ast.List(values, ast.Load())))
+        return node
+
+
+def _fields(line: str) -> Iterator[str]:
+    with suppress(ValueError):
+        for text, field, _, _ in string.Formatter().parse(line):
+            yield from filter(None, [*_DOLLAR.findall(text), field])
+
+
+def _fragment(text: str, lines_above: int) -> list[ast.stmt]:
+    try:
+        return ast.parse("\n" * lines_above + text.strip()).body
+    except SyntaxError:
+        return []
