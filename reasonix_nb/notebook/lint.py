@@ -73,10 +73,11 @@ def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Found:
         if steps_of(python_of(cell)) is None:
             # It may define these, and its syntax error is the thing to mend.
             reported.update(WORD.findall(cell.code))
-        for name, line in visit.missing.items():
+        never_defined = {name: at for name, at in visit.may_miss.items() if not writers[name]}
+        for name, line in (never_defined | visit.missing).items():
             if name in reported or _HISTORY.fullmatch(name):
                 continue
-            if name not in writers and AUTOMAGIC.match(cell.code):
+            if not writers[name] and AUTOMAGIC.match(cell.code):
                 continue
             reported.add(name)
             below = bisect_left(writers[name], index)

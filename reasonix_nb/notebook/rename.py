@@ -48,8 +48,12 @@ def rename(cells: Sequence[Cell], old: str, new: str) -> Renamed:
     for cell in cells:
         words = {_normal(word) for word in _WORD.findall(python_of(cell))}
         if old in words or (new in words and not syntax_error(cell.code)):
-            tree = _tagged_tree(cell, old)
-            found = _checked_mentions(tree, cell, old, new)
+            try:
+                tree = _tagged_tree(python_of(cell), old)
+                found = _checked_mentions(tree, cell, old, new)
+            except (SyntaxError, RecursionError):
+                problem = syntax_error(cell.code) or "it is too deeply nested"
+                raise ReasonixError(f"Cannot rename in {cell.id}: {problem}") from None
             is_bound |= any(mention.action == "bind" for mention in found)
             edits = dict(_edit(mention, cell, spelled) for mention in found)
             left = sorted(set(_notes(tree, old, edits)))
@@ -72,16 +76,9 @@ def _normal(word: str) -> str:
     return unicodedata.normalize("NFKC", word)
 
 
-def _tagged_tree(cell: Cell, old: str) -> ast.Module:
-    code = python_of(cell)
+def _tagged_tree(code: str, old: str) -> ast.Module:
     words = [word for word in _WORD.finditer(code) if _normal(word[0]) == old]
-    try:
-        tree = _tagged(
-            code, words, _taggable(code, words, range(len(words)), ast.dump(parse(code)))
-        )
-    except (SyntaxError, RecursionError):
-        problem = syntax_error(code) or "it is too deeply nested"
-        raise ReasonixError(f"Cannot rename in {cell.id} until it parses: {problem}") from None
+    tree = _tagged(code, words, _taggable(code, words, range(len(words)), ast.dump(parse(code))))
     for node in ast.walk(tree):
         for field, value in ast.iter_fields(node):
             if isinstance(value, str):

@@ -37,7 +37,7 @@ def repeats(sources: Sequence[str]) -> Iterator[Repeat]:
     for index, shapes in enumerate(cells):
         twin = first_with_text.setdefault(sources[index].strip(), index)
         start = 0
-        if twin != index and len(shapes) > 1 and sum(s.nodes for s in shapes) >= MIN_NODES / 2:
+        if twin != index and len(shapes) > 1 and sum(s.nodes for s in shapes) >= MIN_NODES / 3:
             yield Repeat(index, shapes[0].line, shapes[-1].last_line, twin, cells[twin][0].line)
             continue
         while start < len(shapes):

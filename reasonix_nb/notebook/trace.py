@@ -39,6 +39,8 @@ class Visit:
     writes: dict[str, int | None] = field(default_factory=dict)
     missing: dict[str, int] = field(default_factory=dict)
     """Names that it needs and that nothing above defines, with the line."""
+    may_miss: dict[str, int] = field(default_factory=dict)
+    """The same for the methods and callbacks that it mentions, which it may not call."""
     unseeded: list[tuple[int, str]] = field(default_factory=list)
     """The line and the function of each random draw that no seed governs."""
 
@@ -91,16 +93,21 @@ class Trace:
             self._unbind(name)
             self._write(name, None, visit)
 
-    def _reached(self, step: Step) -> Iterator[Effects]:
+    def _reached(self, step: Step, only_called: bool = False) -> Iterator[Effects]:
         """The statement's own effects, then those of the notebook's functions that it may call."""
         waiting, seen = [step.now], set()
         while waiting:
             yield (effects := waiting.pop())
             for name in (*effects.reads, *effects.peeks):
                 code = self._objects[name].code if name in self._objects else None
-                if code and id(code) not in seen:
-                    seen.add(id(code))
-                    waiting.append(code.later)
+                if not code or id(code) in seen:
+                    continue
+                if only_called and (
+                    code.callables.get(name, True) or all(c.path != (name,) for c in effects.calls)
+                ):
+                    continue
+                seen.add(id(code))
+                waiting.append(code.later)
 
     def _changed(self, effects: Effects) -> Iterator[str]:
         names = effects.mutates | effects.assigns_into
@@ -131,7 +138,8 @@ class Trace:
                     if effects.binds.get(name, 0) <= line and name not in effects.peeks:
                         visit.missing.setdefault(name, line)
                 elif not any(name in other.binds for other in reached):
-                    visit.missing.setdefault(name, step.line)
+                    is_called = any(e is effects for e in self._reached(step, only_called=True))
+                    (visit.missing if is_called else visit.may_miss).setdefault(name, step.line)
 
     def _note_randomness(
         self, step: Step, reached: list[Effects], inputs: set[str], binds: set[str], visit: Visit

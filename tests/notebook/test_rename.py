@@ -86,6 +86,7 @@ def test_uses_in_strings_and_prose_are_reported():
         (["x = 1", "def f(z): return x + z"], "z", "A local `z`"),
         (["x = 1", "[x for z in y]"], "z", "A local `z`"),
         (["x = 1", "print(x"], "z", "Cannot rename in c2"),
+        (["x = " + "x + " * 900 + "x"], "z", "too deeply nested"),
         (["import x.y"], "z", "dotted import"),
     ],
 )
