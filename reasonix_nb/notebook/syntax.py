@@ -111,6 +111,7 @@ def _parse(source: str, lines_above: int) -> ast.Module:
     return tree
 
 
+@lru_cache(CACHED_SOURCES)
 def _to_python(source: str) -> str:
     from IPython.core.inputtransformer2 import TransformerManager
 
