@@ -11,6 +11,7 @@ _ALWAYS = re.compile(
     rf"|^{_SPAN}(?:±|\+-) {_SPAN}per loop \(mean .{{1,2}} std\. dev\. of \d+ runs?, [\d,]+ loops?",
     re.MULTILINE,
 )
+_SLOW_RUN = re.compile(r"The slowest run took [\d.]+ times longer than the fastest\..*cached\.\n")
 _AFTER_A_LABEL = {
     # Each applies only to text that holds its key, so that a user's own `Time:` is compared.
     "Dep. Variable:": re.compile(
@@ -31,7 +32,7 @@ def mask(text: str) -> str:
     for key, pattern in _AFTER_A_LABEL.items():
         if key in text:
             text = pattern.sub(r"\1…", text)
-    return _ALWAYS.sub("…", text)
+    return _ALWAYS.sub("…", _SLOW_RUN.sub("", text))
 
 
 def timings(names: Collection[object]) -> set[str]:

@@ -54,7 +54,7 @@ class Result:
             self.tick()
             self.file.seek((blob.offset or 0) + start)
             if not (chunk := self.file.read(min(CHUNK_BYTES, blob.size - start))):
-                raise ValueError("a stored value is cut short")
+                raise OSError("a value that a run stored is cut short")
             yield chunk
 
     def lines(self, blob: Blob) -> Iterator[str]:

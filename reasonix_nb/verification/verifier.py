@@ -120,7 +120,9 @@ class Verifier:
     def _protected(self, original: Side, draft: Side) -> Report:
         sandbox = self._sandbox
         if not sandbox or not sandbox.covers_folder:
-            copy = Copy(self._folder, self._home, [*original.texts, *draft.texts])
+            copy = Copy(
+                self._folder, self._home, [*original.texts, *draft.texts], self._progress.tick
+            )
             if not sandbox:
                 if self._consent(Risk("unprotected", _UNPROTECTED, side_effects(draft, original))):
                     return self._judged(copy, original, draft)[0]

@@ -46,7 +46,8 @@ def returned(function: str, names: tuple[str, ...], variables: dict[str, Any]) -
     kept = {name: variables[name] for name in names if name in variables}
     kept = {name: value for name, value in kept.items() if not isinstance(value, io.IOBase)}
     _calls[function] += 1
-    if _calls[function] <= FIRST_CALLS and threading.current_thread() is threading.main_thread():
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    if _calls[function] <= FIRST_CALLS and on_main_thread and _recording and not _recording[0].busy:
         _keep_locals(function, kept)
     else:
         _last_call[function] = kept

@@ -15,6 +15,7 @@ from IPython.core.displaypub import DisplayPublisher
 from IPython.core.formatters import DisplayFormatter
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.utils.capture import capture_output
+from IPython.utils.process import system as run_command
 from traitlets.config import Config
 
 from reasonix_nb.verification.child import libraries, probes
@@ -160,11 +161,10 @@ class RecordingShell(InteractiveShell):
             self._updatable.setdefault(identity, []).append(shown)
 
     def system(self, cmd: str) -> None:
-        self.watcher.spawned(cmd)
-        # `system_piped` finds the caller's variables by counting frames.
-        command = self.var_expand(cmd, depth=1).replace("{", "{{").replace("}", "}}")
+        command = self.var_expand(cmd, depth=1)
+        self.watcher.spawned(command)
         with capture_output(stderr=False, display=False) as captured:
-            self.system_piped(command.replace("$", "$$"))
+            self.user_ns["_exit_code"] = run_command(command)
         sys.stdout.write(captured.stdout)
         if self.user_ns["_exit_code"]:
             self.record.failed_commands[printable(cmd)] = printable(captured.stdout[-2000:])

@@ -1,6 +1,7 @@
 """Turn any value into a tree that can be compared in another process."""
 
 import contextlib
+import copyreg
 import datetime
 import decimal
 import enum
@@ -65,6 +66,11 @@ class Snapshots:
         self._open: list[int] = []
         self._budget = 0
         self._limit = MAX_BYTES
+
+    @property
+    def busy(self) -> bool:
+        """Taking a snapshot can call the notebook's code, such as a table's style function."""
+        return bool(self._open)
 
     def take(self, value: object, name: str, limit: int = MAX_BYTES) -> Node:
         """`name` is what to call the value if part of it is opaque; an empty one says nothing."""
@@ -186,13 +192,12 @@ class Snapshots:
             return self.node(HANDLE)
         if isinstance(value, re.Match):
             return self.fields(kind, {"regs": value.regs, "string": value.string})
-        if isinstance(value, re.Pattern):
-            return self.fields(kind, {"pattern": value.pattern, "flags": value.flags})
         return self._state(kind, value)
 
     def _state(self, kind: str, value: Any) -> Node:
         """What pickle would keep of the object. Nothing is pickled."""
-        reduced = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(type(value))
+        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         if isinstance(reduced, str):
             return self.node("code", reduced)
         _, arguments, state, items, pairs = (*reduced, None, None, None)[:5]

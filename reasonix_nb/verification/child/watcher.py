@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import os
 import re
 import sys
@@ -82,7 +83,7 @@ class Watcher:
             self._note("modules", entry or ".")
         for name, module in list(sys.modules.items()):
             # Not getattr, which would wake a lazy module.
-            file = getattr(module, "__dict__", {}).get("__file__")
+            file = inspect.getattr_static(module, "__file__", None)
             if isinstance(file, str):
                 self._note("file", file)
                 if _may_read_unseen(name, file):
@@ -127,18 +128,19 @@ class Watcher:
 
     def _note(self, way: str, path: Any) -> None:
         path = _absolute(path)
-        key = f"{way}:{printable(self._place.real(path))}"
+        real = self._place.real(path)
+        key = f"{way}:{printable(real)}"
         if self._place.copied and os.path.normpath(path) in self.edited:
             self._record.read_outside_copy = printable(path)
         inputs = self._record.inputs
-        if key in inputs or path in self._made or path.startswith(self._ignored):
+        if key in inputs or path in self._made or real.startswith(self._ignored):
             return
         if len(inputs) >= MAX_INPUTS or printable(path) != path:
             self._unknown("it reads more files than can be followed")
             return
         # Stamping a folder lists it, which would bring us back here.
         inputs[key] = ""
-        inputs[key] = stamp(way, self._place.real(path) if way == "modules" else path)
+        inputs[key] = stamp(way, real if way == "modules" else path)
 
     def _connected(self, _: object, address: Any) -> None:
         if isinstance(address, tuple):

@@ -16,7 +16,9 @@ from reasonix_nb.verification.results import Result
 ABSENT = "(absent)"
 MAX_PICTURES = 6
 _MAX_PER_VALUE = 5
-_NUMERIC = re.compile(r"[<>|][biufcmM]\d+(\[\w+\])?")
+_NUMERIC = re.compile(
+    r"\|[biu]1|[<>](?:[iu][248]|f(?:2|4|8|16)|c(?:8|16|32)|[mM]8(?:\[\d*\w\w?\])?)"
+)
 
 
 def summary(node: Node | None) -> str:

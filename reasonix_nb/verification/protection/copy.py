@@ -26,9 +26,11 @@ class TooLarge(ReasonixError):
 class Copy:
     name = "a copy of the folder; absolute paths, databases and the network were not protected"
 
-    def __init__(self, folder: Path, cache: Path, code: Iterable[str]) -> None:
+    def __init__(
+        self, folder: Path, cache: Path, code: Iterable[str], tick: Callable[[], None]
+    ) -> None:
         """Looks at what there is to copy, and raises TooLarge as soon as it is too much."""
-        self._folder, self._cache = folder, cache
+        self._folder, self._cache, self._tick = folder, cache, tick
         self.roots = _roots(folder, [*code, *_modules_in(folder)])
         self.left_out: list[Path] = []
         self._folders: list[Path] = []
@@ -39,9 +41,12 @@ class Copy:
             self._survey(root, ())
 
     def _survey(self, path: Path, within: tuple[Path, ...]) -> None:
-        real = Path(os.path.realpath(path))
-        inside = any(real.is_relative_to(root) for root in self.roots)
-        if real in within or (path.is_symlink() and inside):
+        """A link that leads out of the copy is replaced by what it leads to."""
+        self._tick()
+        is_link = path.is_symlink()
+        real = within[-1] / path.name if within and not is_link else Path(os.path.realpath(path))
+        inside = is_link and any(real.is_relative_to(root) for root in self.roots)
+        if inside or real in within:
             self._links[path] = real if inside else path.parents[within[::-1].index(real)]
         elif not os.access(path, os.R_OK):
             return
