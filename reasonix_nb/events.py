@@ -52,6 +52,13 @@ class Totals(Struct, frozen=True):
         return self.hit_tokens / self.prompt_tokens
 
 
+def money(amount: float | None, currency: str) -> str:
+    if amount is None:
+        return "cost unknown"
+    decimals = 2 if amount >= 0.1 or not amount else 4 if amount >= 0.001 else 6
+    return f"{'¥' if currency == 'CNY' else '$'}{amount:,.{decimals}f}"
+
+
 class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
     pass
 
@@ -133,6 +140,7 @@ class Verified(_Event, frozen=True):
 class Stale(_Event, frozen=True):
     """The kernel no longer matches the notebook; `refresh` runs these cells."""
 
+    handles: tuple[str, ...]
     labels: tuple[str, ...]
     variables: tuple[str, ...]
 
@@ -166,4 +174,4 @@ Event = (
     | Notice
     | TurnFinished
 )
-Listener = Callable[[Event], None]
+Listener = Callable[[Event], object]

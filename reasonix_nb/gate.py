@@ -14,6 +14,8 @@ class Approval(Struct, frozen=True):
     code: tuple[Code, ...] = ()
     verdict: Verified | None = None
     details: tuple[str, ...] = ()
+    applies: bool = False
+    """A yes applies the diffs, so the user may pick among them."""
     needs_person: bool = False
     """Neither `auto` nor "yes for this turn" can answer it."""
     choices: tuple[str, ...] = ()

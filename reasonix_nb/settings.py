@@ -50,7 +50,7 @@ class Price(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Provider(Struct, frozen=True, forbid_unknown_fields=True):
-    name: str
+    name: Annotated[str, Meta(min_length=1)]
     base_url: str
     models: tuple[str, ...] = ()
     api_key_env: str = ""
@@ -114,7 +114,9 @@ def load(**keywords: Any) -> Settings:
     stored = _checked({"home": str(home)}, _read(config), f" in {config}")
     settings = _checked(msgspec.structs.asdict(stored), variables, " in the environment")
     settings = settings.changed(**keywords | {"home": str(home)})
-    if "api_key" not in variables | keywords and origin(settings.base_url) != origin(stored.base_url):
+    if "api_key" not in variables | keywords and origin(settings.base_url) != origin(
+        stored.base_url
+    ):
         # The key in the file was stored for the file's own server.
         return settings.changed(api_key="")
     return settings
@@ -139,8 +141,14 @@ def _read(config: Path) -> dict[str, Any]:
         return {}
     except UnicodeDecodeError:
         raise ReasonixError(f"{config} is not UTF-8 text. Save it again as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
-        raise ReasonixError(f"Cannot read {config}: {error}") from None
+    except OSError as error:
+        raise ReasonixError(f"Cannot read {config}: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        # The line is not quoted, since it may hold a key.
+        raise ReasonixError(
+            f"{config} is not valid TOML: {error}. Look there for text without quotes, curly "
+            "quotes or a no-break space."
+        ) from None
 
 
 def _checked(base: Mapping[str, Any], values: Mapping[str, Any], where: str) -> Settings:

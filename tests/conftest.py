@@ -22,3 +22,33 @@ def test_data():
     if not folder or not Path(folder, "corpus").is_dir():
         pytest.skip("REASONIX_TEST_DATA does not name a folder with corpus/ and recordings/")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def server(home, monkeypatch):
+    """The practice server, checking each request with DeepSeek's validator. Agents find it."""
+    from reasonix_nb.lab import PracticeServer
+
+    with PracticeServer(validate=True) as practice:
+        monkeypatch.setenv("REASONIX_BASE_URL", practice.url)
+        yield practice
+        assert not practice.rejected, practice.rejected[0].error
+
+
+@pytest.fixture
+def agent_on(server, tmp_path):
+    """Makes an agent on a new notebook with the given cells, or on an existing file."""
+    import reasonix_nb as rx
+    from tests.support import write_notebook
+
+    agents = []
+
+    def make(*sources, path=None, **settings):
+        path = path or write_notebook(tmp_path / f"notebook{len(agents)}.ipynb", *sources)
+        agents.append(rx.Agent(path, **settings))
+        agents[-1].path = path
+        return agents[-1]
+
+    yield make
+    for agent in agents:
+        agent.close()

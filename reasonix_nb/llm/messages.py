@@ -61,3 +61,13 @@ class Reply(Struct, frozen=True):
     message: Message
     finish_reason: str
     usage: Usage | None = None
+
+
+class Attempt(Struct, frozen=True):
+    """One try at a request. `usage` is None if it was cut off before the server reported any."""
+
+    at: float
+    seconds: float
+    usage: Usage | None
+    answered: bool
+    notice: str = ""

@@ -1,0 +1,3 @@
+from reasonix_nb.cli import main
+
+main()

@@ -1,0 +1,200 @@
+"""The object behind the magics, the panel, the command line and the Python API."""
+
+from collections.abc import Collection
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, get_args
+
+from reasonix_nb.agent import checkpoints, compaction, switching
+from reasonix_nb.agent.briefing import last_failed, references
+from reasonix_nb.agent.conduct import Task, conduct
+from reasonix_nb.agent.figures import Figures
+from reasonix_nb.agent.loop import Loop
+from reasonix_nb.agent.model import Model
+from reasonix_nb.agent.prompts import PROMPTS, prefix
+from reasonix_nb.agent.turn import Turn
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Diff, Listener
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
+from reasonix_nb.tape import Tape
+from reasonix_nb.tools import review
+from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.run import run_cells
+
+if TYPE_CHECKING:
+    from reasonix_nb.verification import Report
+
+MODES = (*get_args(Mode), "run")
+_MOST_FINDINGS = 40
+
+
+class BaseAgent(Figures):
+    pro_next = False
+
+    def ask(
+        self, prompt: str, *, mode: str | None = None, verify: bool = False, pro: bool = False
+    ) -> Turn:
+        """Run one turn. `mode` and `pro` hold for this turn alone."""
+        if not prompt.strip():
+            raise ReasonixError("The prompt is empty.")
+        return self._turn(Task(prompt, mode or ""), verify=verify, pro=pro)
+
+    def fix(self, *, verify: bool = False, pro: bool = False) -> Turn:
+        """Mend the last error, and run the mended cell again."""
+        if not (failed := self.last_failed()):
+            raise ReasonixError("No cell has failed, so there is nothing to fix.")
+        task = Task(PROMPTS["fix"].format(cell=failed.id), self._editing_mode(), rerun=failed.id)
+        return self._turn(task, verify=verify, pro=pro)
+
+    def refactor(self, *, pro: bool = False) -> Turn:
+        """Clean up the whole notebook, with lint's findings as the brief. Always verified."""
+        found = [f"\n- {each.cell_id}: {each.message}" for each in self._findings()]
+        brief = " Lint found:" + "".join(found[:_MOST_FINDINGS]) if found else ""
+        task = Task(PROMPTS["refactor"].format(findings=brief), self._editing_mode())
+        return self._turn(task, verify=True, pro=pro)
+
+    def diff(self) -> tuple[Diff, ...]:
+        """The draft: what `apply` would change."""
+        with self._bench() as bench:
+            return bench.workspace.diffs(bench.workspace.draft(bench.workspace.cells()))
+
+    def apply(
+        self, to: str | Path | None = None, *, only: Collection[str] | None = None
+    ) -> Turn | None:
+        """Apply the draft, or carry out the plan. `to` writes a copy; `only` names diffs' keys."""
+        if to is None and self.has_plan():
+            return self._turn(Task(PROMPTS["carry_out"], self._editing_mode()))
+        with self._bench() as bench:
+            _require_draft(bench)
+            if to is not None:
+                bench.workspace.copy_to(Path(to).expanduser())
+            elif not bench.workspace.document.writable:
+                raise ReasonixError(review.NOT_WRITABLE)
+            else:
+                bench.workspace.apply(only)
+                review.note_stale(bench)
+        return None
+
+    def reject(self) -> None:
+        with self._bench() as bench:
+            _require_draft(bench)
+            bench.workspace.reject()
+
+    def undo(self) -> None:
+        """Restore the cells and outputs from before the last applied turn."""
+        with self._bench() as bench:
+            checkpoints.undo(bench.workspace)
+            review.note_stale(bench)
+
+    def redo(self) -> None:
+        with self._bench() as bench:
+            checkpoints.redo(bench.workspace)
+            review.note_stale(bench)
+
+    def refresh(self) -> None:
+        """Run the cells that an apply or an undo left out of date in the kernel."""
+        with self._bench("auto") as bench:
+            due = [cell.id for cell in bench.workspace.cells() if cell.id in self.desk.stale]
+            if not due:
+                raise ReasonixError("No cell is waiting to be run again.")
+            if bench.workspace.has_draft:
+                raise ReasonixError("Apply or reject the draft first.")
+            run_cells(bench, due)
+
+    def verify(self) -> "Report":
+        """Check the draft, or with none the last applied turn."""
+        with self._bench() as bench:
+            return bench.checks.verify()
+
+    def compact(self) -> bool:
+        """Replace the conversation so far by a summary of it."""
+        with self._bench() as bench:
+            conversation = bench.workspace.conversation
+            thread = conversation.threads.get("chat" if bench.settings.mode == "chat" else "main")
+            if not thread or not thread.accepted:
+                raise ReasonixError("There is nothing to compact yet.")
+            return compaction.compact(self._model(bench, len(conversation.turns)), thread)
+
+    def new(self) -> None:
+        self.desk.switch_to(self.desk.shelf.new())
+
+    def resume(self, conversation: str) -> None:
+        self.desk.switch_to(self.desk.shelf.find(conversation))
+
+    def set(self, **settings: Any) -> str:
+        """Change settings for this agent's lifetime. Returns what a switch will cost, if any."""
+        changed = load(**self.desk.keywords | settings)
+        if changed.home != self.settings.home:
+            raise ReasonixError("`home` cannot change once in use. Set REASONIX_HOME and restart.")
+        notice = switching.cold_start(changed, self.desk.conversation.threads.get("main"))
+        self.desk.keywords.update(settings)
+        return notice
+
+    def pro(self) -> str:
+        """Serve the next turn, and only that one, with Pro. Returns what the switch will cost."""
+        self.pro_next = True
+        thread = self.desk.conversation.threads.get("main")
+        return switching.cold_start(self.settings.changed(model=PRO), thread)
+
+    def preset(self, name: str) -> str:
+        if name not in PRESETS:
+            raise ReasonixError(f"There is no preset `{name}`. Choose {', '.join(PRESETS)}.")
+        return self.set(**PRESETS[name])
+
+    def watched(self, listener: Listener) -> AbstractContextManager[None]:
+        """Send every event to `listener` while the block runs."""
+        return self.desk.watched(listener)
+
+    def last_failed(self) -> Cell | None:
+        with self._bench() as bench:
+            return last_failed(bench.workspace.cells())
+
+    def has_plan(self) -> bool:
+        conversation = self.desk.conversation
+        last = next((turn for turn in reversed(conversation.turns) if turn.mode != "chat"), None)
+        closed = conversation.closed.get(last.number) if last and last.mode == "plan" else None
+        return closed is not None and closed.status == "answered"
+
+    def close(self) -> None:
+        self.desk.host.kernel.close()
+        self.desk.close_client()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _editing_mode(self) -> str:
+        return "auto" if self.settings.mode == "auto" else "code"
+
+    def _model(self, bench: Bench, turn: int) -> Model:
+        conversation, settings = bench.workspace.conversation, bench.settings
+        return Model(self.desk.client(settings), conversation, settings, turn, bench.emit)
+
+    def _turn(self, task: Task, *, verify: bool = False, pro: bool = False) -> Turn:
+        if task.mode and task.mode not in MODES:
+            raise ReasonixError(f"There is no mode `{task.mode}`. Choose {', '.join(MODES)}.")
+        settings: Settings = self.settings
+        if pro or self.pro_next:
+            settings = settings.changed(model=PRO)
+        self.desk.client(settings)
+        apart = task.mode == "run"
+        task.mode = settings.mode if apart or not task.mode else task.mode
+        tape = Tape()
+        with self.desk.bench(settings, task.mode, verify=verify) as bench:
+            conversation, chat = bench.workspace.conversation, task.mode == "chat"
+            number = len(conversation.turns) + 1
+            name = f"run {number}" if apart else "chat" if chat else "main"
+            thread = conversation.thread(name, prefix(settings, chat=chat))
+            bench.view.known = thread.known
+            task.attachments = references(bench, task.prompt)
+            self.pro_next = False
+            with self.watched(tape.add):
+                return conduct(Loop(self._model(bench, number), thread, bench), task, tape)
+
+
+def _require_draft(bench: Bench) -> None:
+    if not bench.workspace.has_draft:
+        raise ReasonixError("There is no draft.")

@@ -1,0 +1,45 @@
+"""Undo and redo, which never cost the user a change of their own."""
+
+from typing import Literal
+
+from reasonix_nb.context.records import Drafted
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Edited, Notice
+from reasonix_nb.interrupts import uninterrupted
+from reasonix_nb.notebook.revision import Revision
+from reasonix_nb.tools.history import History
+from reasonix_nb.tools.workspace import Workspace
+
+
+def undo(workspace: Workspace) -> None:
+    history = History(workspace.conversation)
+    if not history.applied:
+        raise ReasonixError("There is no applied turn to undo.")
+    steps = history.applied[-1]
+    _take_back(workspace, history.reversal(steps, workspace.cells()), "undo", steps[0].turn)
+
+
+def redo(workspace: Workspace) -> None:
+    history = History(workspace.conversation)
+    if not history.undone:
+        raise ReasonixError("There is no undone turn to redo.")
+    step = history.undone[-1]
+    _take_back(workspace, history.revision(step).inverted(), "redo", step.turn)
+
+
+def _take_back(
+    workspace: Workspace, revision: Revision, action: Literal["undo", "redo"], turn: int
+) -> None:
+    conversation, cells = workspace.conversation, workspace.cells()
+    theirs = workspace.conflicts(revision, cells)
+    revision = revision.without(theirs)
+    outcome: Literal["undone", "redone"] = "undone" if action == "undo" else "redone"
+    with uninterrupted():
+        workspace.commit(revision, cells, action, turn)
+        conversation.record(
+            Drafted(outcome, conversation.draft.revision if conversation.draft else "")
+        )
+    workspace.emit(Edited(outcome, workspace.diffs(revision)))
+    if theirs:
+        names = ", ".join(workspace.labels(theirs, workspace.cells()))
+        workspace.emit(Notice(f"You have changed {names} since, so that stays as it is.", True))

@@ -1,0 +1,92 @@
+"""The half of the agent that only looks. pandas is imported when a table is first asked for."""
+
+import copy
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from reasonix_nb.agent.desk import Desk
+from reasonix_nb.context.records import Requested
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.llm.messages import Json
+from reasonix_nb.settings import Settings
+from reasonix_nb.tools.bench import Bench
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from reasonix_nb.notebook.lint import Finding
+
+
+class Figures:
+    def __init__(self, desk: Desk) -> None:
+        self.desk = desk
+
+    @property
+    def settings(self) -> Settings:
+        return self.desk.settings
+
+    def usage(self) -> "DataFrame":
+        """A row per request."""
+        from reasonix_nb.agent import frames
+
+        return frames.usage(self.desk.conversation, self.settings.currency)
+
+    def stats(self) -> "DataFrame":
+        """A row per turn."""
+        from reasonix_nb.agent import frames
+
+        return frames.stats(self.desk.conversation, self.settings.currency)
+
+    def prefix(self, request: int = -1) -> "DataFrame":
+        """A row per segment of a request, which is numbered as in `usage()`."""
+        from reasonix_nb.agent import frames
+
+        conversation = self.desk.conversation
+        return frames.prefix(
+            conversation, self._request(request) if conversation.requests else None
+        )
+
+    def request(self, number: int = -1) -> Json:
+        """A request's body, exactly as it was sent."""
+        return copy.deepcopy(self.desk.conversation.body(self._request(number)))
+
+    def requests(self) -> list[Json]:
+        """Every request's body. They share their messages, so copy one before changing it."""
+        conversation = self.desk.conversation
+        return copy.deepcopy([conversation.body(request) for request in conversation.requests])
+
+    def checkpoints(self) -> "DataFrame":
+        from reasonix_nb.agent import frames
+
+        return frames.checkpoints(self.desk.conversation)
+
+    def conversations(self) -> "DataFrame":
+        from reasonix_nb.agent import frames
+
+        shelf, current = self.desk.shelf, self.desk.conversation.id
+        return frames.conversations(map(shelf.open, shelf.names()), self.settings.currency, current)
+
+    def lint(self) -> "DataFrame":
+        from reasonix_nb.agent import frames
+
+        return frames.findings(self._findings())
+
+    def _findings(self) -> "list[Finding]":
+        from reasonix_nb.notebook.lint import lint
+        from reasonix_nb.tools.checks import require_python
+
+        with self._bench() as bench:
+            require_python(bench.workspace.document.language)
+            names = None if bench.kernel.is_own else bench.kernel.inquire("names").split()
+            return lint(bench.workspace.cells(), names)
+
+    def _bench(self, mode: str = "code") -> AbstractContextManager[Bench]:
+        return self.desk.bench(self.settings, mode)
+
+    def _request(self, number: int) -> Requested:
+        requests = self.desk.conversation.requests
+        if not -len(requests) <= number < len(requests):
+            raise ReasonixError(
+                f"There is no request {number}: `usage` has {len(requests)}, counted from 0."
+            )
+        return requests[number]

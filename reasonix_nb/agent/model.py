@@ -1,0 +1,62 @@
+"""Asks the model on behalf of one turn, and enters every request in the ledger."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from reasonix_nb.context import ledger
+from reasonix_nb.context.conversation import Conversation
+from reasonix_nb.context.thread import Thread
+from reasonix_nb.events import Listener, Replied, Retracted, Totals
+from reasonix_nb.interrupts import uninterrupted
+from reasonix_nb.llm.messages import Attempt, Json, Reply
+from reasonix_nb.llm.prices import PriceList
+from reasonix_nb.settings import Settings
+
+if TYPE_CHECKING:
+    from reasonix_nb.llm.client import Client
+
+
+@dataclass
+class Model:
+    client: "Client"
+    conversation: Conversation
+    settings: Settings
+    turn: int
+    emit: Listener
+
+    def __post_init__(self) -> None:
+        self._first_request = len(self.conversation.requests)
+
+    def reply(
+        self, thread: Thread, purpose: str, *, quiet: bool = False, extra: Json | None = None
+    ) -> Reply:
+        """`quiet` keeps the reply's text off the screen."""
+        settings = self.settings
+        options = self.client.endpoint.options(
+            settings.effort, thread.tokens(), settings.max_tokens
+        )
+        options |= extra or {}
+        prices = PriceList(settings.prices, settings.holidays)
+
+        def bill(attempt: Attempt) -> None:
+            with uninterrupted():
+                ledger.bill(self.conversation, thread, options, attempt, self.turn, purpose, prices)
+
+        def only_retries(event: object) -> None:
+            if isinstance(event, Retracted):
+                self.emit(event)
+
+        reply = self.client.complete(
+            thread.body(options), only_retries if quiet else self.emit, bill
+        )
+        self.emit(Replied(self.totals()))
+        return reply
+
+    def totals(self, currency: str = "") -> Totals:
+        requests = self.conversation.requests[self._first_request :]
+        return ledger.totals(requests, currency or self.settings.currency)
+
+    @property
+    def server_notice(self) -> str:
+        requests = self.conversation.requests[self._first_request :]
+        return requests[-1].attempt.notice if requests else ""

@@ -1,0 +1,25 @@
+"""The words that the host says to the model."""
+
+import tomllib
+from pathlib import Path
+
+from reasonix_nb.context.records import Prefix
+from reasonix_nb.llm.messages import Message
+from reasonix_nb.settings import Settings
+from reasonix_nb.tools.toolbox import schemas
+
+PROMPTS: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def prefix(settings: Settings, *, chat: bool) -> Prefix:
+    """The same bytes for every notebook: no date, path or variable."""
+    if chat:
+        return Prefix((Message("system", PROMPTS["chat"]),))
+    messages = [Message("system", PROMPTS["system"])]
+    for example in settings.examples:
+        messages += Message("user", example.user), Message("assistant", example.assistant)
+    return Prefix(tuple(messages), schemas())
+
+
+def note(text: str) -> str:
+    return f"<note>{text}</note>"

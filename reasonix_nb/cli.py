@@ -1,0 +1,165 @@
+"""The `reasonix-nb` command. Each subcommand imports what it needs, so that the rest start fast."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from reasonix_nb.errors import ReasonixError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_EXIT_BY_STATUS = {"answered": 0, "unapproved": 4}
+_EXIT_BY_VERDICT = {"same": 0, "changed": 1, "unchecked": 3}
+_MOST_PIPED = 1_000_000
+_NOTEBOOK = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+class _Group(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        from reasonix_nb.llm.failures import ServiceError
+
+        try:
+            return super().invoke(context)
+        except ReasonixError as error:
+            click.echo(f"Error: {_visible(str(error))}", err=True)
+            # 1 would read as the verdict "changed", so anything wrong with the input is misuse.
+            context.exit(1 if isinstance(error, ServiceError) else 2)
+        except KeyboardInterrupt:
+            context.exit(130)
+
+
+@click.group(cls=_Group, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="reasonix-nb")
+def main() -> None:
+    """A DeepSeek agent for Jupyter notebooks."""
+
+
+def _allow_unprotected(command: Command) -> Command:
+    text = "Verify even where the files or the network cannot be shielded from the runs."
+    return click.option("--allow-unprotected", is_flag=True, help=text)(command)
+
+
+@main.command()
+@click.argument("notebook", type=_NOTEBOOK)
+@click.option("--task", default="", help="What to do. Piped input is added to it.")
+@click.option("--mode", type=click.Choice(["code", "auto", "plan", "chat", "run"]))
+@click.option("--verify", is_flag=True, help="Apply edits only if the results stay the same.")
+@click.option("--pro", is_flag=True, help="Use the Pro model.")
+@click.option("-c", "--continue", "resume", is_flag=True, help="Continue the last conversation.")
+@click.option("--json", "as_json", is_flag=True, help="Print the outcome as one line of JSON.")
+@_allow_unprotected
+def run(
+    notebook: Path, task: str, resume: bool, as_json: bool, allow_unprotected: bool, **how: Any
+) -> None:
+    """Carry out a task on a notebook file. Exits 4 if it needed an approval that nobody gave."""
+    from reasonix_nb.api import Agent
+    from reasonix_nb.ui.terminal import Printer, typed_at
+
+    prompt = "\n\n".join(filter(str.strip, [task, _piped()]))
+    if not prompt:
+        raise click.UsageError("Give a task with --task, or pipe one in.")
+    printer = Printer(None if as_json else sys.stdout, sys.stderr)
+    approver = typed_at(printer) if sys.stdin.isatty() else None
+    settings: dict[str, Any] = {"allow_unprotected": True} if allow_unprotected else {}
+    with Agent(notebook, resume=resume, approver=approver, listener=printer, **settings) as agent:
+        turn = agent.ask(prompt, **how)
+    if as_json:
+        click.echo(json.dumps({"notebook": str(notebook), **turn.summary()}))
+    sys.exit(_EXIT_BY_STATUS.get(turn.status, 1))
+
+
+def _last_conversation(name: str, text: str) -> None:
+    @main.command(name, help=text)
+    @click.argument("notebook", type=_NOTEBOOK)
+    def command(notebook: Path) -> None:
+        from reasonix_nb.api import Agent
+        from reasonix_nb.ui.terminal import Printer
+
+        with Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout)) as agent:
+            getattr(agent, name)()
+
+
+_last_conversation("apply", "Apply the draft that the last run on a notebook left.")
+_last_conversation("undo", "Take back the last applied run on a notebook.")
+_last_conversation("redo", "Restore what undo took back.")
+
+
+@main.command()
+@click.argument("before", type=_NOTEBOOK)
+@click.argument("after", type=_NOTEBOOK)
+@_allow_unprotected
+def verify(before: Path, after: Path, allow_unprotected: bool) -> None:
+    """Compare two notebooks' results. Exits 0 for same, 1 for changed, 3 for unchecked."""
+    from reasonix_nb import api
+    from reasonix_nb.ui.terminal import Printer
+
+    printer = Printer(sys.stdout, sys.stderr)
+    settings: dict[str, Any] = {"allow_unprotected": True} if allow_unprotected else {}
+    report = api.verify(before, after, listener=printer, **settings)
+    printer.show(_visible(report.text()), sys.stdout, tinted=False)
+    sys.exit(_EXIT_BY_VERDICT[report.verdict])
+
+
+@main.command()
+@click.argument("notebook", type=_NOTEBOOK)
+def lint(notebook: Path) -> None:
+    """Look for hidden state, repeats and unseeded randomness. Exits 1 if any is found."""
+    from reasonix_nb.api import findings
+
+    found = findings(notebook)
+    for each in found:
+        click.echo(_visible(f"cell {each.cell}, line {each.line}: {each.rule}: {each.message}"))
+    click.echo("" if found else "No findings.\n", nl=False)
+    sys.exit(1 if found else 0)
+
+
+@main.command()
+def stats() -> None:
+    """Tokens and cost of every conversation."""
+    from reasonix_nb.agent import frames
+    from reasonix_nb.context.shelf import every_conversation
+    from reasonix_nb.settings import load
+
+    settings = load()
+    listed = [(path, each) for path, each in every_conversation(settings.folder) if each.turns]
+    table = frames.conversations((each for _, each in listed), settings.currency)
+    table = table.drop(columns=["current", "started"]).assign(notebook=[p.name for p, _ in listed])
+    click.echo(_visible(table.to_string(index=False)) if listed else "No conversations yet.")
+
+
+@main.command()
+def login() -> None:
+    """Check an API key and store it, readable by you alone."""
+    from reasonix_nb.agent.login import login
+    from reasonix_nb.settings import load
+
+    key = click.prompt("API key", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
+    click.echo(login(load(), key))
+
+
+@main.command(context_settings={"ignore_unknown_options": True})
+@click.argument("lab_options", nargs=-1, type=click.UNPROCESSED)
+def demo(lab_options: tuple[str, ...]) -> None:
+    """Open JupyterLab on a copy of a messy analysis. Further options go to JupyterLab."""
+    from reasonix_nb.lab.demo import launch
+
+    sys.exit(launch(lab_options, click.echo))
+
+
+def _piped() -> str:
+    if sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(_MOST_PIPED + 1)
+    if len(data) > _MOST_PIPED:
+        raise ReasonixError("The piped input is over the limit of 1 MB. Pipe in a part of it.")
+    return data.decode("utf-8-sig", errors="replace")
+
+
+def _visible(text: str) -> str:
+    from reasonix_nb.ui.markup import visible
+
+    return visible(text)

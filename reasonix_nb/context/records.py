@@ -1,0 +1,115 @@
+"""The lines of a journal."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from reasonix_nb.events import Event, Status, Verdict
+from reasonix_nb.llm.messages import Attempt, Json, Message
+
+VERSION = 1
+
+Facts = dict[str, str]
+"""What the model has been told, by subject, so that nothing is told twice. "" withdraws one."""
+
+
+class Prefix(Struct, frozen=True):
+    messages: tuple[Message, ...]
+    """The system prompt and any examples."""
+    tools: tuple[Json, ...] = ()
+
+
+class _Record(Struct, frozen=True, tag=True, omit_defaults=True):
+    pass
+
+
+class Opened(_Record, frozen=True):
+    version: int
+    at: float
+    salt: str
+
+
+class ThreadOpened(_Record, frozen=True):
+    thread: str
+    prefix: Prefix
+
+
+class Logged(_Record, frozen=True):
+    thread: str
+    message: Message
+    told: Facts = {}
+
+
+class Rewritten(_Record, frozen=True):
+    """The log was cut to its first `kept` messages and continued with `messages`."""
+
+    thread: str
+    reason: str
+    kept: int
+    messages: tuple[Message, ...]
+    known: Facts = {}
+
+
+class Requested(_Record, frozen=True):
+    turn: int
+    purpose: str
+    thread: str
+    epoch: int
+    length: int
+    """With `epoch` and `options`, enough to rebuild the request byte for byte."""
+    options: Json
+    attempt: Attempt
+    cost: dict[str, float | None]
+    saved: dict[str, float | None]
+    miss_reason: str
+
+
+class TurnOpened(_Record, frozen=True):
+    number: int
+    at: float
+    thread: str
+    mode: str
+    prompt: str
+
+
+class TurnClosed(_Record, frozen=True):
+    number: int
+    status: Status
+    text: str = ""
+    verdict: Verdict | None = None
+    events: tuple[Event, ...] = ()
+
+
+class Numbered(_Record, frozen=True):
+    marks: dict[str, tuple[str, str]]
+    """A handle's cell id and the digest of its source."""
+    order: tuple[str, ...] | None = None
+
+
+class Drafted(_Record, frozen=True):
+    outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
+    revision: str = ""
+    """The name of an owner-only file: drafts hold the real sources, and the journal is masked."""
+
+
+class Checkpointed(_Record, frozen=True):
+    """Written before the notebook is, so that no crash leaves an edit that cannot be undone."""
+
+    action: Literal["apply", "undo", "redo", "abandon"]
+    turn: int
+    revision: str = ""
+    at: float = 0
+
+
+Record = (
+    Opened
+    | ThreadOpened
+    | Logged
+    | Rewritten
+    | Requested
+    | TurnOpened
+    | TurnClosed
+    | Numbered
+    | Drafted
+    | Checkpointed
+)

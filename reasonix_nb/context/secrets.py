@@ -1,0 +1,114 @@
+"""Swaps secrets for placeholders on the way to the model and the journal, and back in edits."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+from reasonix_nb.errors import ReasonixError
+
+T = TypeVar("T")
+
+_PLACEHOLDER = re.compile(r"<secret-[0-9a-f]{8}>")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SECRET_NAME = re.compile(
+    r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|(?:PG)?PASS(?:WORD|WD)?|PAT|CREDENTIALS?)(?:_|$)|._PWD$"
+)
+_SHORTEST = 8
+_VALUE = r"[^\s'\"\\<>{}$]"
+
+# Each shape has literal cues, so that ordinary text is passed over at the speed of `in`.
+_SHAPES = [
+    (tuple(cues.split()), re.compile(pattern))
+    for cues, pattern in {
+        "sk- sk_ rk_": r"\b(sk-(?=[\w-]{0,80}\d)[\w-]{16,}|[sr]k_(?:live|test)_\w{16,})",
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": r"\b((?:gh[pousr]|github_pat)_\w{20,})",
+        "glpat- xox pypi-": r"\b((?:glpat|xox[abeprs])-[\w-]{16,}|pypi-AgE[\w-]{16,})",
+        "hf_ gsk_ npm_ dapi": r"\b((?:hf_|gsk_|npm_|dapi)[A-Za-z0-9]{30,})",
+        "akia asia aiza": r"\b(A[KS]IA[0-9A-Z]{16}\b|AIza[\w-]{30,})",
+        "eyj": r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
+        "private": r"PRIVATE KEY-----(?:\s|\\n)*((?:[\w+/=]{16,}(?:\s|\\n)*)+[\w+/=]*)",
+        "://": r"://[^\s:/@'\"]{0,128}:((?!%s@)[^\s/'\"\\<>{}$]{1,256})@",
+        "bearer": r"\bBearer ((?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)",
+        "passw pwd": r"(?i)(?:passw(?:or)?d|pwd)\\?['\"]?\]?\s?[:=]\s?\\?['\"]"
+        rf"({_VALUE}{{4,256}})\\?['\"]",
+        "secret token key": r"(?i)(?:secret|token|(?:api|access|account|secret|private)[_-]?key)"
+        rf"\\?['\"]?\]?\s?[:=]\s?\\?['\"]((?={_VALUE}{{0,80}}\d){_VALUE}{{12,512}})\\?['\"]",
+    }.items()
+]
+
+
+class Vault:
+    def __init__(self, salt: str) -> None:
+        self._salt = salt.encode()
+        self._secrets: dict[str, str] = {}
+        self._everywhere: dict[str, str] = {}
+
+    def learn(self, values: Iterable[str] = (), variables: Iterable[str] = ()) -> None:
+        """Take in the given secrets and those of the environment, which cells can change."""
+        named = (
+            value
+            for name in os.environ
+            if _SECRET_NAME.search(name.upper())
+            and not (value := os.environ[name]).startswith(("/", "~"))
+        )
+        for value in (*values, *named, *(os.environ.get(name, "") for name in variables)):
+            if len(value := value.strip()) >= _SHORTEST and value not in self._everywhere:
+                self._everywhere[value] = self._placeholder(value)
+
+    def mask(self, text: str) -> str:
+        if len(text) < _SHORTEST and text.isascii():
+            return text
+        if not text.isascii():
+            # The API rejects a whole request for one lone surrogate.
+            text = _SURROGATE.sub("\ufffd", text)
+        lower = text.lower()
+        for cues, shape in _SHAPES:
+            if any(cue in lower for cue in cues):
+                text = shape.sub(self._mask_match, text)
+        for secret, placeholder in self._everywhere.items():
+            text = text.replace(secret, placeholder)
+            if len(secret) > 24 and secret[:16] in text:
+                # Tables and reprs clip long values.
+                text = re.sub(re.escape(secret[:16]) + r"[\w-]*(?=\.\.\.|…)", placeholder, text)
+        return text
+
+    def masked(self, value: T) -> T:
+        """A record with every string in it masked."""
+        return self._walk(value)  # type: ignore[no-any-return]
+
+    def unmask(self, text: str) -> str:
+        """Put the real values back into text that is going into the user's own files."""
+        while found := _PLACEHOLDER.search(text):
+            if found[0] not in self._secrets:
+                raise ReasonixError(
+                    f"{found[0]} stands for a secret that is no longer known. Read the cell again."
+                )
+            text = text.replace(found[0], self._secrets[found[0]])
+        return text
+
+    def _walk(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return value if value.startswith("data:image/") else self.mask(value)
+        if isinstance(value, tuple):
+            return tuple(map(self._walk, value))
+        if isinstance(value, Struct):
+            return type(value)(*map(self._walk, structs.astuple(value)))
+        return value
+
+    def _mask_match(self, match: re.Match[str]) -> str:
+        secret, start = match[1], match.start()
+        placeholder = self._placeholder(secret)
+        # A password such as "postgres" is also an ordinary word, so it is masked only in place.
+        if len(secret) >= _SHORTEST and not secret.replace("_", "").isalpha():
+            self._everywhere[secret] = placeholder
+        return match[0][: match.start(1) - start] + placeholder + match[0][match.end(1) - start :]
+
+    def _placeholder(self, secret: str) -> str:
+        data = secret.encode(errors="replace")
+        placeholder = f"<secret-{hashlib.blake2s(data, key=self._salt).hexdigest()[:8]}>"
+        self._secrets[placeholder] = secret
+        return placeholder

@@ -1,0 +1,124 @@
+"""A kernel of our own for a notebook file, started when something first has to run."""
+
+import ast
+import inspect
+import queue
+import secrets
+import subprocess
+import weakref
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.hosts.seams import Inquiry
+from reasonix_nb.notebook import variables
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.outputs import Collector
+
+if TYPE_CHECKING:
+    from jupyter_client.blocking.client import BlockingKernelClient
+    from jupyter_client.manager import KernelManager
+
+
+class ChildKernel:
+    is_own = True
+
+    def __init__(self, folder: Path, kernel_name: str) -> None:
+        self._folder = folder
+        self._kernel_name = kernel_name
+        self._running: tuple[KernelManager, BlockingKernelClient] | None = None
+        self._ran: set[tuple[str, str]] = set()
+        self.identity = secrets.token_hex(4)
+
+    def has_run(self, cell: Cell) -> bool:
+        return (cell.id, cell.source) in self._ran
+
+    def run(self, cell: Cell) -> Cell:
+        collector, reply = self._execute(cell.code)
+        ran = structs.replace(cell, outputs=collector.outputs, count=reply.get("execution_count"))
+        if not ran.error:
+            self._ran.add((cell.id, cell.source))
+        return ran
+
+    def scratch(self, code: str) -> Cell:
+        return Cell("", "code", code, self._execute(code, store_history=False)[0].outputs)
+
+    def inquire(self, inquiry: Inquiry, name: str = "") -> str:
+        if not self._running:
+            return ""
+        load = f"__import__('builtins').exec({inspect.getsource(variables)!r}, module)"
+        answer = f"module[{inquiry!r}](get_ipython().user_ns, {name!r})"
+        expression = {"answer": f"(lambda module: {load} or {answer})({{}})"}
+        _, reply = self._execute("", silent=True, user_expressions=expression)
+        result = reply.get("user_expressions", {}).get("answer", {})
+        if result.get("status") != "ok":
+            raise ReasonixError(f"Cannot read the variables: {result.get('evalue', 'no answer')}")
+        return str(ast.literal_eval(result["data"]["text/plain"]))
+
+    def close(self) -> None:
+        if self._running:
+            self._shut_down()
+            self._running, self._ran, self.identity = None, set(), secrets.token_hex(4)
+
+    def _start(self) -> "tuple[KernelManager, BlockingKernelClient]":
+        from jupyter_client.kernelspec import KernelSpecManager
+        from jupyter_client.manager import KernelManager
+
+        specs = KernelSpecManager()
+        # A notebook often names a kernel that only its author has.
+        name = self._kernel_name if self._kernel_name in specs.find_kernel_specs() else "python3"
+        manager = KernelManager(kernel_name=name, kernel_spec_manager=specs)
+        manager.start_kernel(
+            cwd=str(self._folder),
+            extra_arguments=["--HistoryManager.hist_file=:memory:"],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        client = manager.blocking_client()
+        self._running = manager, client
+        self._shut_down = weakref.finalize(self, _shut_down, manager, client)
+        try:
+            client.start_channels(hb=False)
+            client.wait_for_ready(timeout=120)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, RuntimeError):
+                raise ReasonixError(f"The kernel `{name}` did not start: {error}") from None
+            raise
+        return manager, client
+
+    def _execute(self, code: str, **options: Any) -> tuple[Collector, dict[str, Any]]:
+        manager, client = self._running or self._start()
+        collector = Collector()
+        try:
+            request = client.execute(code, allow_stdin=False, stop_on_error=False, **options)
+            while True:
+                message = self._next(client.get_iopub_msg, request)
+                if message["content"].get("execution_state") == "idle":
+                    return collector, self._next(client.get_shell_msg, request)["content"]
+                collector.add(message["msg_type"], message["content"])
+        except KeyboardInterrupt:
+            manager.interrupt_kernel()
+            raise
+
+    def _next(self, receive: Any, request: str) -> dict[str, Any]:
+        while True:
+            try:
+                message: dict[str, Any] = receive(timeout=0.2)
+            except queue.Empty:
+                if self._running and not self._running[0].is_alive():
+                    self.close()
+                    raise ReasonixError(
+                        "The kernel died while running this, and its variables are gone."
+                    ) from None
+            else:
+                if message["parent_header"].get("msg_id") == request:
+                    return message
+
+
+def _shut_down(manager: "KernelManager", client: "BlockingKernelClient") -> None:
+    client.stop_channels()
+    # Gently, so that files which the notebook left open are flushed.
+    manager.shutdown_kernel()

@@ -1,0 +1,69 @@
+"""Where cells live and where they run, as the rest of the package sees them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple, Protocol
+
+from reasonix_nb.notebook.cells import Cell
+
+Inquiry = Literal["names", "listing", "describe"]
+"""A function of `notebook.variables`."""
+
+
+class Document(Protocol):
+    @property
+    def path(self) -> Path | None: ...
+
+    @property
+    def language(self) -> str: ...
+
+    @property
+    def writable(self) -> bool: ...
+
+    @property
+    def prompt_cell(self) -> str:
+        """The id of the cell that is asking, if any."""
+
+    def cells(self) -> list[Cell]:
+        """The cells as they are now. Image data may be left out."""
+
+    def in_full(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Those cells with nothing left out."""
+
+    def write(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Become these cells, or raise `Conflict` if changed since `cells()` and do nothing."""
+
+    def keep_outputs(self, cells: Sequence[Cell]) -> None:
+        """These cells have run; store their outputs, unless running them already did."""
+
+    def copy(self, cells: Sequence[Cell], to: Path) -> None:
+        """Write these cells as another notebook."""
+
+    def offer(self, sources: Sequence[str]) -> None:
+        """Put new cells within the user's reach, where the document cannot be written."""
+
+
+class Kernel(Protocol):
+    @property
+    def identity(self) -> str:
+        """Differs whenever the variables were lost."""
+
+    @property
+    def is_own(self) -> bool:
+        """Whether we started it, and so have to run the earlier cells ourselves."""
+
+    def has_run(self, cell: Cell) -> bool: ...
+
+    def run(self, cell: Cell) -> Cell:
+        """The cell with its new outputs. Stop raises KeyboardInterrupt."""
+
+    def scratch(self, code: str) -> Cell: ...
+
+    def inquire(self, inquiry: Inquiry, name: str = "") -> str: ...
+
+    def close(self) -> None: ...
+
+
+class Host(NamedTuple):
+    document: Document
+    kernel: Kernel

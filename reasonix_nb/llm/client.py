@@ -1,0 +1,126 @@
+"""Sends a request until it is answered whole, or says why it was not."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
+
+import httpx
+import msgspec
+
+from reasonix_nb.events import Listener, Progress, Retracted
+from reasonix_nb.llm.endpoint import Endpoint
+from reasonix_nb.llm.failures import Passing, ServiceError, from_response
+from reasonix_nb.llm.messages import Attempt, Json, Reply
+from reasonix_nb.llm.stream import Assembly
+
+_CUT_SHORT = ("insufficient_system_resource", "aborted")
+_LONGEST_WAIT = 60
+
+
+class Client:
+    def __init__(self, endpoint: Endpoint, timeout: float, retries: int) -> None:
+        endpoint.require_key()
+        self.endpoint = endpoint
+        self._timeout = timeout
+        self._retries = retries
+        self._http = httpx.Client(
+            headers={"Authorization": f"Bearer {endpoint.key}"} if endpoint.key else {},
+            timeout=httpx.Timeout(timeout, connect=min(timeout, 15)),
+            # A person takes longer than the default 5 s to write the next prompt.
+            limits=httpx.Limits(keepalive_expiry=120),
+            # A proxy cannot reach a server on this machine.
+            trust_env=urlsplit(endpoint.url).hostname not in ("127.0.0.1", "localhost", "::1"),
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def complete(self, body: Json, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
+        """`bill` hears of every try that the server began to answer, whatever became of it."""
+        content = msgspec.json.encode(body)
+        tries = 0
+        while True:
+            try:
+                return self._try(content, emit, bill)
+            except Passing as failure:
+                if (tries := tries + 1) > self._retries:
+                    count = "once" if tries == 1 else f"{tries} times"
+                    raise ServiceError(f"{failure}. Tried {count}; ask again later.") from None
+                # Not the shared generator: the user may have seeded it.
+                wait = 0.25 * 2**tries * random.SystemRandom().uniform(0.75, 1)
+                wait = min(max(wait, failure.retry_after), _LONGEST_WAIT)
+                emit(Retracted(f"{failure}. Trying again in {wait:.1f} s."))
+                time.sleep(wait)
+
+    def get(self, path: str) -> Json:
+        try:
+            response = self._http.get(self.endpoint.url + path)
+            if response.status_code != 200:
+                raise from_response(response.status_code, response.content)
+            return msgspec.json.decode(response.content, type=Json)
+        except (httpx.HTTPError, msgspec.DecodeError) as error:
+            raise ServiceError(f"{self._unreachable(error)}.") from None
+
+    def _try(self, content: bytes, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
+        assembly, at, clock = Assembly(emit), time.time(), time.monotonic()
+        url, headers = f"{self.endpoint.url}/chat/completions", {"Content-Type": "application/json"}
+        reply, notice, billable = None, "", True
+        try:
+            with self._http.stream("POST", url, content=content, headers=headers) as response:
+                if response.status_code != 200:
+                    billable = False
+                    retry_after = response.headers.get("retry-after", "")
+                    raise from_response(response.status_code, response.read(), retry_after)
+                notice = response.headers.get("x-notice", "")[:200]
+                self._read(response, assembly, emit)
+            if assembly.finish_reason in _CUT_SHORT:
+                raise Passing(f"The service broke off its reply ({assembly.finish_reason})")
+            reply = assembly.reply()
+            return reply
+        except httpx.HTTPError as error:
+            billable = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise Passing(self._unreachable(error)) from None
+        finally:
+            if billable:
+                seconds = time.monotonic() - clock
+                bill(Attempt(at, seconds, assembly.usage, reply is not None, notice))
+
+    def _read(self, response: httpx.Response, assembly: Assembly, emit: Listener) -> None:
+        deadline = time.monotonic() + self._timeout
+        whole: list[bytes] = []
+        done = False
+        for line in _lines(response):
+            if line.startswith(b"data:"):
+                if done := line[5:].strip() == b"[DONE]":
+                    continue
+                assembly.add(line[5:])
+                if assembly.finish_reason == "echo":
+                    return
+                deadline = time.monotonic() + self._timeout
+            elif line.startswith(b":"):
+                emit(Progress("Waiting in the service's queue"))
+            elif line and not line.startswith((b"event:", b"id:", b"retry:")):
+                whole.append(line)
+            # Keep-alives reset the socket's timeout, so they need a deadline of ours.
+            if time.monotonic() > deadline:
+                raise httpx.ReadTimeout("")
+        if whole and not done:
+            assembly.add(b"\n".join(whole))
+        if not ((done or whole) and assembly.finish_reason):
+            raise Passing("The reply ended before it was complete")
+
+    def _unreachable(self, error: Exception) -> str:
+        host = urlsplit(self.endpoint.url).netloc.rpartition("@")[2]
+        if isinstance(error, httpx.ReadTimeout):
+            return f"{host} sent no reply for {self._timeout:g} s (the `timeout` setting)"
+        return f"The connection to {host} failed ({error}); check the network and `base_url`"
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    """httpx's own `iter_lines` also splits at U+2028, which JSON strings may hold."""
+    rest = b""
+    for data in response.iter_bytes():
+        *lines, rest = (rest + data).split(b"\n")
+        yield from (line.strip() for line in lines)
+    yield rest.strip()

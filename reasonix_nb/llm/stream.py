@@ -1,0 +1,111 @@
+"""Assembles a reply from the chunks of a stream, or from one whole response."""
+
+import json
+import secrets
+from dataclasses import dataclass, field
+
+from reasonix_nb.events import Listener, Progress, Said, Thought
+from reasonix_nb.llm.failures import Passing, error_message
+from reasonix_nb.llm.messages import Json, Message, Reply, ToolCall, Usage
+from reasonix_nb.llm.repair.storm import Echo
+
+_OPEN, _CLOSE = "<think>", "</think>"
+
+
+@dataclass
+class _Call:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+
+class Assembly:
+    def __init__(self, emit: Listener) -> None:
+        self.finish_reason = ""
+        self.usage: Usage | None = None
+        self._emit = emit
+        self._reasoning: list[str] = []
+        self._content: list[str] = []
+        self._calls: dict[int, _Call] = {}
+        self._echo = Echo()
+        self._held = ""
+        self._in_think = False
+
+    def add(self, data: bytes) -> None:
+        try:
+            chunk = json.loads(data)
+            if said := error_message(chunk):
+                raise Passing(f"The service reported an error ({said})")
+            if usage := chunk.get("usage"):
+                self.usage = _usage(usage)
+            for choice in chunk.get("choices") or ():
+                self.finish_reason = choice.get("finish_reason") or self.finish_reason
+                self._add_delta(choice.get("delta") or choice.get("message") or {})
+        except (ValueError, LookupError, TypeError, AttributeError):
+            start = data[:80].decode(errors="replace")
+            raise Passing(f"The server sent something that is not a reply ({start!r})") from None
+
+    def reply(self) -> Reply:
+        (self._think if self._in_think else self._say)(self._held)
+        calls: dict[str, ToolCall] = {}
+        for call in self._calls.values():
+            # The API rejects a history whose call ids are missing or repeated.
+            unique = call.id if call.id and call.id not in calls else f"call_{secrets.token_hex(8)}"
+            calls[unique] = ToolCall(unique, call.name, "".join(call.arguments))
+        content, reasoning = "".join(self._content), "".join(self._reasoning)
+        message = Message("assistant", content, reasoning, tuple(calls.values()))
+        return Reply(message, self.finish_reason, self.usage)
+
+    def _add_delta(self, delta: Json) -> None:
+        self._think(delta.get("reasoning_content") or delta.get("reasoning") or "")
+        if text := delta.get("content"):
+            self._add_content(text)
+        for position, part in enumerate(delta.get("tool_calls") or ()):
+            call = self._calls.setdefault(part.get("index", position), _Call())
+            function = part.get("function") or {}
+            call.id = part.get("id") or call.id
+            call.name = function.get("name") or call.name
+            arguments = function.get("arguments") or ""
+            call.arguments.append(
+                arguments if isinstance(arguments, str) else json.dumps(arguments)
+            )
+            self._emit(Progress(f"Writing a call to {call.name}"))
+
+    def _add_content(self, text: str) -> None:
+        """A self-hosted R1 leaves its reasoning at the start of the answer, in <think> tags."""
+        text, self._held = self._held + text, ""
+        if not (self._content or self._reasoning or self._in_think):
+            if text.lstrip().startswith(_OPEN):
+                self._in_think, text = True, text.lstrip().removeprefix(_OPEN)
+            elif _OPEN.startswith(text.lstrip()):
+                self._held = text
+                return
+        if self._in_think:
+            thought, closed, text = text.partition(_CLOSE)
+            if not closed:
+                thought, self._held = thought[: -len(_CLOSE)], thought[-len(_CLOSE) :]
+            self._in_think = not closed
+            self._think(thought)
+        self._say(text)
+
+    def _think(self, text: str) -> None:
+        if text:
+            self._reasoning.append(text)
+            self._emit(Thought(text))
+            if self._echo.feed(text):
+                self.finish_reason = "echo"
+
+    def _say(self, text: str) -> None:
+        if text:
+            self._content.append(text)
+            self._emit(Said(text))
+
+
+def _usage(usage: Json) -> Usage:
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    return Usage(
+        int(usage["prompt_tokens"]),
+        usage.get("prompt_cache_hit_tokens", cached),
+        int(usage["completion_tokens"]),
+        (usage.get("completion_tokens_details") or {}).get("reasoning_tokens"),
+    )

@@ -1,0 +1,49 @@
+"""Registers %reasonix and %%reasonix, and keeps IPython from rewriting what the user typed."""
+
+import re
+from typing import Any
+
+from IPython.core.magic import no_var_expand
+
+from reasonix_nb.hosts.executions import Executions
+
+_LINE = re.compile(r"(\s*(?:[\w.]+\s*=\s*)?)%reasonix[ \t]+(.*?)\s*")
+_CELL = re.compile(r"\s*%%reasonix(?:[ \t]+(.*?))?\s*")
+
+
+def register(shell: Any) -> None:
+    Executions.of(shell)
+
+    @no_var_expand
+    def reasonix(line: str, cell: str | None = None) -> Any:
+        """Ask the agent, or give it a command. `%reasonix` alone lists them."""
+        from reasonix_nb import commands
+
+        return commands.run(shell, line, cell)
+
+    shell.register_magic_function(reasonix, "line_cell")
+    if _as_typed not in shell.input_transformers_cleanup:
+        shell.input_transformers_cleanup.insert(0, _as_typed)
+
+
+def _as_typed(lines: list[str]) -> list[str]:
+    """IPython would turn `why is df empty?` into help on `empty`, and strip a leading `>>>`."""
+    start = next((index for index, line in enumerate(lines) if line.strip()), 0)
+    if lines and (found := _CELL.fullmatch(lines[start])):
+        body = "".join(lines[start + 1 :]).removesuffix("\n")
+        call = f"get_ipython().find_cell_magic('reasonix')({found[1] or ''!r}, {body!r})\n"
+        return [call]
+    if not lines or lines[start].lstrip().startswith("%%"):
+        return lines
+    typed, quotes = [], 0
+    for line in lines:
+        if "%reasonix" in line and not quotes % 2 and (found := _LINE.fullmatch(line)):
+            line = f"{found[1]}get_ipython().run_line_magic('reasonix', {found[2]!r})\n"
+        else:
+            quotes += line.count('"""') + line.count("'''")
+        typed.append(line)
+    return typed
+
+
+# So that a terminal, asking whether the input is complete, still waits for the cell's body.
+_as_typed.has_side_effects = True  # type: ignore[attr-defined]

@@ -1,0 +1,135 @@
+"""The difference between two states of a notebook. A draft is one, and so is a checkpoint."""
+
+from collections.abc import Collection, Sequence
+from difflib import SequenceMatcher
+
+from msgspec import Struct, structs
+
+from reasonix_nb.events import Diff
+from reasonix_nb.notebook.cells import Cell
+
+Files = dict[str, tuple[str | None, str | None]]
+"""By absolute path, a file's text before and after. None stands for no file."""
+
+
+class Revision(Struct, frozen=True):
+    old: dict[str, Cell] = {}
+    """The cells that were edited or deleted, as they were."""
+    new: dict[str, Cell] = {}
+    """The cells that were edited or inserted, as they became."""
+    moved: tuple[str, ...] = ()
+    old_order: tuple[str, ...] = ()
+    new_order: tuple[str, ...] = ()
+    files: Files = {}
+
+    @classmethod
+    def between(
+        cls, before: Sequence[Cell], after: Sequence[Cell], files: Files | None = None
+    ) -> "Revision":
+        was, now = {c.id: c.source for c in before}, {c.id: c.source for c in after}
+        return cls(
+            {cell.id: cell for cell in before if now.get(cell.id) != cell.source},
+            {cell.id: cell for cell in after if was.get(cell.id) != cell.source},
+            _moved([key for key in was if key in now], [key for key in now if key in was]),
+            tuple(was),
+            tuple(now),
+            {path: texts for path, texts in (files or {}).items() if texts[0] != texts[1]},
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.old or self.new or self.moved or self.files)
+
+    def inverted(self) -> "Revision":
+        files: Files = {path: (new, old) for path, (old, new) in self.files.items()}
+        return Revision(self.new, self.old, self.moved, self.new_order, self.old_order, files)
+
+    def without(self, keys: Collection[str]) -> "Revision":
+        return structs.replace(
+            self,
+            old={key: cell for key, cell in self.old.items() if key not in keys},
+            new={key: cell for key, cell in self.new.items() if key not in keys},
+            moved=tuple(key for key in self.moved if key not in keys),
+            files={key: texts for key, texts in self.files.items() if key not in keys},
+        )
+
+    def conflicts(self, cells: Sequence[Cell]) -> list[str]:
+        """The touched cells that someone else has changed to something else."""
+        now = {cell.id: cell.source for cell in cells}
+        return [
+            key
+            for key in self.old | self.new
+            if now.get(key) not in (_source(self.old, key), _source(self.new, key))
+        ]
+
+    def onto(self, cells: Sequence[Cell], *, with_outputs: bool = False) -> list[Cell]:
+        """`cells` with this revision made, whatever else has happened to them."""
+        result = {}
+        for cell in cells:
+            if new := self.new.get(cell.id):
+                ran = new if with_outputs else cell
+                result[cell.id] = structs.replace(
+                    cell, source=new.source, outputs=ran.outputs, count=ran.count
+                )
+            elif cell.id not in self.old:
+                result[cell.id] = cell
+        placed = {key: result.pop(key) for key in self.moved if key in result}
+        placed |= {k: c for k, c in self.new.items() if k not in result and k not in placed}
+        followers: dict[str, list[Cell]] = {}
+        anchor = ""
+        for key in self.new_order:
+            if key in placed:
+                followers.setdefault(anchor, []).append(placed[key])
+            elif key in result:
+                anchor = key
+        top = followers.get("", [])
+        return top + [each for c in result.values() for each in (c, *followers.get(c.id, ()))]
+
+    def diffs(self, language: str = "python") -> tuple[Diff, ...]:
+        """In reading order, named as people see the notebook before the change."""
+        was = {key: position for position, key in enumerate(self.old_order, 1)}
+        rows: list[tuple[int, Diff]] = []
+        above = 0
+        for key in self.new_order:
+            place = f"after cell {above}" if above else "at the top"
+            if key in self.moved:
+                rows.append((above, Diff(key, f"cell {was[key]}, to {place}", "move", "", "")))
+            elif key in was:
+                above = was[key]
+            if new := self.new.get(key):
+                syntax = language if new.kind == "code" else new.kind
+                if old := self.old.get(key):
+                    name = label(old, was[key])
+                    rows.append((above, Diff(key, name, "edit", old.source, new.source, syntax)))
+                else:
+                    name = f"new {new.kind} cell {place}"
+                    rows.append((above, Diff(key, name, "insert", "", new.source, syntax)))
+        for key, old in self.old.items():
+            if key not in self.new:
+                syntax = language if old.kind == "code" else old.kind
+                diff = Diff(key, label(old, was[key]), "delete", old.source, "", syntax)
+                rows.append((was[key], diff))
+        files = [_file_diff(path, *texts) for path, texts in self.files.items()]
+        return (*files, *(diff for _, diff in sorted(rows, key=lambda row: row[0])))
+
+
+def label(cell: Cell, position: int) -> str:
+    return f"cell {position}" + (f" [{cell.count}]" if cell.count else "")
+
+
+def _source(cells: dict[str, Cell], key: str) -> str | None:
+    return cells[key].source if key in cells else None
+
+
+def _moved(before: list[str], after: list[str]) -> tuple[str, ...]:
+    if before == after:
+        return ()
+    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    stayed = {key for start, _, size in blocks for key in before[start : start + size]}
+    return tuple(key for key in after if key not in stayed)
+
+
+def _file_diff(path: str, old: str | None, new: str | None) -> Diff:
+    language = "python" if path.endswith(".py") else "text"
+    if old is None:
+        return Diff(path, f"new file {path}", "insert", "", new or "", language)
+    return Diff(path, path, "delete" if new is None else "edit", old, new or "", language)

@@ -1,0 +1,130 @@
+"""The tool that adds to the draft."""
+
+import itertools
+from collections.abc import Sequence
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Notice
+from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.notebook.handles import ranges, select
+from reasonix_nb.notebook.patch import Patcher
+from reasonix_nb.notebook.revision import Revision
+from reasonix_nb.notebook.view import stale_prose
+from reasonix_nb.tools import review
+from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.run import run_cells, verify
+from reasonix_nb.tools.workspace import DraftConflict
+
+
+def edit(bench: Bench, patch: str, then: str = "", answer: str = "") -> Result:
+    """Add a patch to the draft. `then`: `run` (the changed cells; or name cells: `run c5-`) or \
+`verify` (for refactors). `answer`: your final reply, shown only if all goes well. Patch forms:
+@@ edit c3
+<<<<<<< SEARCH
+old
+=======
+new
+>>>>>>> REPLACE
+@@ write c9
+whole source
+@@ insert [markdown] after c9
+source
+@@ delete c7 c8
+@@ move c4 after c1
+@@ rename old_variable new"""
+    bench.gate.forbid_in_plan()
+    step, _, cells_named = then.strip().partition(" ")
+    if step not in ("", "run", "verify"):
+        raise ReasonixError("Nothing was drafted: `then` is run, verify, or left out.")
+    before, after, lines = _draft(bench, patch)
+    follow_up = Result("")
+    try:
+        if step == "verify" or (bench.must_verify and answer and not step):
+            follow_up = verify(bench)
+        elif step == "run":
+            follow_up = _run(bench, select(cells_named, after) if cells_named else None)
+    except DraftConflict:
+        raise
+    except ReasonixError as error:
+        follow_up = Result(str(error), ok=False)
+    if step != "verify":
+        lines += _stale_cells(bench, before, after)
+    return Result("\n".join([*lines, follow_up.text]).strip(), follow_up.ok, answer)
+
+
+def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]:
+    workspace, view = bench.workspace, bench.view
+    cells = workspace.cells()
+    before = workspace.drafted(cells)
+    first = len(workspace.conversation.marks) + 1
+    numbers = itertools.count(first)
+    patcher = Patcher(
+        before,
+        (f"c{number}" for number in numbers),
+        lambda cell, whole: _guard(bench, cell, whole),
+        workspace.document.language == "python",
+        dict(bench.tails),
+    )
+    try:
+        patcher.apply(_unmasked(bench, patch, before))
+    except ReasonixError as error:
+        raise ReasonixError(f"Nothing was drafted. {error}") from None
+    after, change = patcher.cells, Revision.between(before, patcher.cells)
+    if not change:
+        raise ReasonixError("Nothing was drafted: the patch changes nothing.")
+    lost = workspace.drop_conflicts(cells)
+    workspace.reserve(Cell(f"c{number}", "code", "") for number in range(first, next(numbers)))
+    workspace.amend(cells, after, {})
+    bench.tails = patcher.tails
+    if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_own):
+        view.note_order(after)
+    for key, cell in change.new.items():
+        if key in patcher.written or view.is_current(change.old.get(key, cell)):
+            view.note(cell, shown=key in patcher.written or view.is_shown(change.old[key]))
+    inserted = [key for key in change.new if key not in change.old]
+    lines = ["Drafted" + (f"; new: {ranges(inserted)}." if inserted else "."), *patcher.notes]
+    if lost:
+        lines.append(f"The user changed {' '.join(lost)}, so your earlier edit there is dropped.")
+    for cell, name in stale_prose(before, after):
+        lines.append(f"The prose in {cell.id} still mentions `{name}`.")
+        (label,) = workspace.labels([cell.id], after)
+        bench.emit(Notice(f"The text in {label} still mentions `{name}`."))
+    return before, after, lines
+
+
+def _unmasked(bench: Bench, patch: str, cells: Sequence[Cell]) -> str:
+    if "<secret-" in patch:
+        # After a restart the vault has to meet the secrets again.
+        for cell in cells:
+            bench.vault.mask(cell.source)
+    return bench.vault.unmask(patch)
+
+
+def _guard(bench: Bench, cell: Cell, whole: bool) -> None:
+    view = bench.view
+    if not view.is_current(cell):
+        problem = f"{cell.id} changed since you read it"
+    elif whole and cell.source.strip() and not view.is_shown(cell):
+        problem = f"You have not read {cell.id}"
+    else:
+        return
+    view.note(cell, shown=True)
+    raise ReasonixError(f"{problem}. Its source is now:\n{bench.bounded(cell.source)}")
+
+
+def _run(bench: Bench, named: Sequence[Cell] | None) -> Result:
+    cells = bench.workspace.cells()
+    chosen = runnable(bench.workspace.draft(cells).new.values() if named is None else named)
+    if not chosen and named is None:
+        review.conclude(bench)
+        return Result("No code changed, so nothing was run.")
+    return run_cells(bench, [cell.id for cell in chosen])
+
+
+def _stale_cells(bench: Bench, before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
+    from reasonix_nb.notebook.dataflow import stale_after
+
+    if bench.workspace.document.language != "python":
+        return []
+    stale = [cell.id for cell in stale_after(before, after) if cell.id not in bench.ran]
+    return [f"Stale until run again: {ranges(stale)}."] if stale else []

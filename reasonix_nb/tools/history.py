@@ -1,0 +1,42 @@
+"""Which turns are applied and which undone, read from the journal's checkpoints."""
+
+from collections.abc import Sequence
+
+from reasonix_nb.context.conversation import Conversation
+from reasonix_nb.context.records import Checkpointed
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.revision import Files, Revision
+
+
+class History:
+    def __init__(self, conversation: Conversation) -> None:
+        self._conversation = conversation
+        self.applied: list[list[Checkpointed]] = []
+        """A turn may apply several times; its steps are undone together."""
+        self.undone: list[Checkpointed] = []
+        for step in conversation.checkpoints:
+            if step.action == "undo":
+                self.applied.pop()
+                self.undone.append(step)
+                continue
+            self.undone = self.undone[:-1] if step.action == "redo" else []
+            if step.action == "apply" and self.applied and self.applied[-1][0].turn == step.turn:
+                self.applied[-1].append(step)
+            else:
+                self.applied.append([step])
+
+    def revision(self, step: Checkpointed) -> Revision:
+        return self._conversation.fetch(step.revision, Revision)
+
+    def reversal(self, steps: Sequence[Checkpointed], cells: Sequence[Cell]) -> Revision:
+        """One revision that takes `steps` back, in a notebook that now holds `cells`."""
+        revisions = [self.revision(step) for step in steps]
+        after, files = list(cells), Files()
+        for revision in revisions:
+            after = revision.onto(after)
+            for path, (old, new) in revision.files.items():
+                files[path] = new, files.get(path, (new, old))[1]
+        before = after
+        for revision in reversed(revisions):
+            before = revision.inverted().onto(before, with_outputs=True)
+        return Revision.between(after, before, files)

@@ -1,0 +1,113 @@
+"""Takes the draft, and any cells to run after it, through verification and the gate."""
+
+from collections.abc import Sequence
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Code, Edited, Notice, Stale
+from reasonix_nb.gate import Approval, Refused
+from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.notebook.revision import Revision
+from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.history import History
+
+NOT_WRITABLE = (
+    "This front end does not let the kernel edit cells. Copy the changes in, "
+    "or write a copy of the notebook with `%reasonix apply NEW.ipynb`."
+)
+
+
+def clear(
+    bench: Bench, cells: Sequence[Cell], to_run: Sequence[Cell] = (), scratch: str = ""
+) -> None:
+    """Get one approval for all of it, and apply the draft unless only scratch code is to run."""
+    bench.gate.forbid_in_plan()
+    workspace = bench.workspace
+    draft = workspace.draft(cells) if workspace.document.writable and not scratch else Revision()
+    if draft and bench.must_verify:
+        bench.checks.verify()
+    verdict = bench.checks.verdict() if draft else None
+    labels = workspace.labels((cell.id for cell in to_run), draft.onto(cells))
+    code = [Code(label, cell.code) for label, cell in zip(labels, to_run, strict=True)]
+    approval = Approval(
+        _question(draft, len(to_run), scratch),
+        workspace.diffs(draft),
+        (*code, Code("scratch code", scratch)) if scratch else tuple(code),
+        verdict,
+        applies=bool(draft),
+        needs_person=bench.must_verify and verdict is not None and not verdict.complete,
+    )
+    try:
+        decision = bench.gate.check(approval)
+    except Refused as refusal:
+        if draft and refusal.decision.answer == "no" and not refusal.decision.note:
+            workspace.reject()
+        raise
+    if draft:
+        applied = workspace.apply(decision.only)
+        bench.ran.clear()
+        if verdict and len(applied.diffs()) < len(approval.diffs):
+            bench.emit(Notice("Only part of the draft was applied, so the verdict is void.", True))
+
+
+def conclude(bench: Bench) -> None:
+    """The end of a turn: `code` offers the draft and `auto` applies it."""
+    workspace = bench.workspace
+    if bench.gate.mode == "plan" or not workspace.has_draft:
+        return
+    cells = workspace.cells()
+    if not (draft := workspace.draft(cells)):
+        return
+    if workspace.document.writable:
+        clear(bench, cells)
+        return
+    if bench.must_verify:
+        bench.checks.verify()
+    inserted = [cell for key, cell in draft.new.items() if key not in draft.old]
+    workspace.document.offer([cell.source for cell in inserted if cell.kind == "code"])
+
+
+def show_pending(bench: Bench) -> None:
+    workspace = bench.workspace
+    if workspace.has_draft and (draft := workspace.draft(workspace.cells())):
+        bench.emit(Edited("pending", workspace.diffs(draft)))
+        if not workspace.document.writable:
+            bench.emit(Notice(NOT_WRITABLE))
+
+
+def note_stale(bench: Bench) -> None:
+    """Say where what was just written has left the kernel behind the notebook."""
+    workspace = bench.workspace
+    if not (steps := workspace.applied()) or not (names := bench.kernel.inquire("names").split()):
+        return
+    from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_variables
+
+    cells = workspace.cells()
+    before = History(workspace.conversation).reversal(steps, cells).onto(cells)
+    # A cell that had not run is not out of date, so it is offered only if it was edited.
+    old = {
+        cell.id: cell.source for cell in before if not bench.kernel.has_run(workspace.native(cell))
+    }
+    due = [c.id for c in runnable(cells_to_refresh(before, cells)) if old.get(c.id) != c.source]
+    if not bench.ran.issuperset(due):
+        stale = tuple(name for name in stale_variables(before, cells) if name in names)
+        bench.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
+
+
+def require_applied(bench: Bench, cells: Sequence[Cell], to_run: Sequence[Cell]) -> None:
+    if bench.workspace.document.writable:
+        return
+    draft = bench.workspace.draft(cells)
+    if waiting := [cell.id for cell in to_run if cell.id in draft.new]:
+        raise ReasonixError(
+            f"Not run: the edit to {' '.join(waiting)} is still a draft, "
+            "which only the user can copy into this notebook."
+        )
+
+
+def _question(draft: Revision, cells: int, scratch: str) -> str:
+    count = "1 cell" if cells == 1 else f"{cells} cells"
+    if scratch:
+        return f"Run {count}, then this code?" if cells else "Run this code?"
+    if not draft:
+        return f"Run {count}?"
+    return f"Apply these edits and run {count}?" if cells else "Apply these edits?"

@@ -1,0 +1,164 @@
+"""Declares the six tools, and carries out the calls of one reply."""
+
+import inspect
+import json
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Repaired, ToolFinished, ToolStarted
+from reasonix_nb.gate import Refused
+from reasonix_nb.llm.messages import Json, ToolCall
+from reasonix_nb.llm.repair.storm import Storm
+from reasonix_nb.llm.repair.truncation import is_cut_off, parse_arguments
+from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.edit import edit
+from reasonix_nb.tools.read import read
+from reasonix_nb.tools.run import python, run, verify
+from reasonix_nb.tools.use import use
+from reasonix_nb.tools.workspace import DraftConflict
+
+_TOOLS: dict[str, Callable[..., Result]] = {
+    tool.__name__: tool for tool in (read, edit, run, verify, python, use)
+}
+_PARAMETERS = {
+    name: list(inspect.signature(tool).parameters.values())[1:] for name, tool in _TOOLS.items()
+}
+REQUIRED = {
+    name: [each.name for each in parameters if each.default is each.empty]
+    for name, parameters in _PARAMETERS.items()
+}
+
+
+def schemas() -> tuple[Json, ...]:
+    return tuple({"type": "function", "function": _schema(name)} for name in _TOOLS)
+
+
+def _schema(name: str) -> Json:
+    properties = {
+        each.name: {"type": "string" if each.annotation is str else "object"}
+        for each in _PARAMETERS[name]
+    }
+    parameters = {"type": "object", "properties": properties}
+    required = {"required": REQUIRED[name]} if REQUIRED[name] else {}
+    return {"name": name, "description": _TOOLS[name].__doc__, "parameters": parameters | required}
+
+
+class Ending(Struct, frozen=True):
+    """Why no further request is needed, or wanted."""
+
+    answer: str = ""
+    refusal: Refused | None = None
+    storm: bool = False
+
+
+class Toolbox:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._storm = Storm()
+        self._last_results: dict[tuple[str, str], str] = {}
+        self.ending: Ending | None = None
+        self.failures = 0
+
+    def run(self, calls: Sequence[ToolCall], finish_reason: str) -> Iterator[Result]:
+        """A result for every call, each before the next call begins."""
+        self._bench.tails = {}
+        skipping, clean = "", True
+        for call in calls:
+            if skipping and (self.ending or call.name != "read"):
+                yield Result(skipping, ok=False)
+                continue
+            result = self._watched(call, self._answer(call, finish_reason))
+            self._bench.emit(ToolFinished(result.ok, result.text))
+            clean = clean and result.ok
+            self.failures += not result.ok
+            if self.ending or (call.name == "edit" and not result.ok):
+                skipping = f"Skipped, because the {call.name} before it did not go through."
+            elif call is calls[-1] and clean and result.answer:
+                self.ending = Ending(answer=result.answer)
+            yield result
+
+    def _answer(self, call: ToolCall, finish_reason: str) -> Result:
+        bench = self._bench
+        try:
+            arguments = self._arguments(call, finish_reason)
+        except ReasonixError as error:
+            bench.emit(ToolStarted(call.name or "unnamed tool", ""))
+            return Result(str(error), ok=False)
+        bench.emit(ToolStarted(call.name, _summary(arguments), arguments.get("code", "")))
+        try:
+            return _TOOLS[call.name](bench, **arguments)
+        except Refused as refusal:
+            return self._refused(refusal)
+        except DraftConflict as conflict:
+            return Result(conflict_text(bench, conflict), ok=False)
+        except ReasonixError as error:
+            return Result(bench.bounded(str(error), 2 * bench.room), ok=False)
+
+    def _arguments(self, call: ToolCall, finish_reason: str) -> Json:
+        if is_cut_off(call, finish_reason):
+            self._bench.emit(Repaired("truncation", "A call was cut off, so it was not run."))
+            raise ReasonixError("This call was cut off and did nothing. Send it again, in parts.")
+        if call.name not in _TOOLS:
+            raise ReasonixError(f"There is no tool `{call.name}`. Tools: {', '.join(_TOOLS)}.")
+        given = {key: value for key, value in parse_arguments(call).items() if value is not None}
+        kinds = {each.name: each.annotation for each in _PARAMETERS[call.name]}
+        if given.keys() - kinds.keys() or set(REQUIRED[call.name]) - given.keys():
+            required = ", ".join(REQUIRED[call.name]) or "nothing"
+            raise ReasonixError(f"{call.name} takes ({', '.join(kinds)}) and requires {required}.")
+        for key, value in given.items():
+            if kinds[key] is not str and isinstance(value, str):
+                given[key] = parse_arguments(ToolCall(call.id, call.name, value))
+            elif not isinstance(value, str if kinds[key] is str else dict):
+                kind = "a string" if kinds[key] is str else "an object"
+                raise ReasonixError(f"`{key}` must be {kind}.")
+        return given
+
+    def _refused(self, refusal: Refused) -> Result:
+        if note := refusal.decision.note:
+            return Result(
+                f"The user did not allow this; any edits stay in the draft: {note}", False
+            )
+        self.ending = Ending(refusal=refusal)
+        who = (
+            "Nobody was there to allow"
+            if refusal.decision.answer == "nobody"
+            else "The user refused"
+        )
+        return Result(f"{who} this.", ok=False)
+
+    def _watched(self, call: ToolCall, result: Result) -> Result:
+        # What the model has already seen is not sent again, but it is still the same result.
+        signature = call.name, call.arguments
+        if self._bench.view.told or "as before" not in result.text:
+            self._last_results[signature] = result.text
+        match self._storm.observe(call, self._last_results.get(signature, result.text)):
+            case "warn":
+                self._bench.emit(Repaired("storm", "The model is repeating a call, and was told."))
+                warning = "You have made this call before, with this result. Do something else."
+                return Result(f"{result.text}\n{warning}", result.ok)
+            case "stop":
+                self._bench.emit(Repaired("storm", "The model kept repeating a call."))
+                self.ending = self.ending or Ending(storm=True)
+        return result
+
+
+def conflict_text(bench: Bench, conflict: DraftConflict) -> str:
+    cells = bench.workspace.cells()
+    bench.workspace.drop_conflicts(cells)
+    shown = [bench.view.show(cell) for cell in cells if cell.id in conflict.keys]
+    problem = (
+        f"Nothing was applied: the user changed or deleted {' '.join(conflict.keys)}. "
+        "Your edit there is dropped, and the rest is still in the draft."
+    )
+    return bench.bounded("\n".join([problem, *shown]))
+
+
+def _summary(arguments: Json) -> str:
+    if "patch" in arguments:
+        headers = [line[3:] for line in arguments["patch"].split("\n") if line.startswith("@@ ")]
+        return ", ".join(headers)[:160]
+    shown = (value for key, value in arguments.items() if key != "code")
+    words = (v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in shown)
+    return " ".join(words)[:160]

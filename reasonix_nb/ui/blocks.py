@@ -1,0 +1,131 @@
+"""Events and approvals as HTML. The live transcript and the saved one are made of these blocks."""
+
+from collections.abc import Sequence
+
+from reasonix_nb.events import (
+    Code,
+    Diff,
+    Edited,
+    Event,
+    Notice,
+    Ran,
+    Repaired,
+    Retracted,
+    Said,
+    Stale,
+    Thought,
+    ToolFinished,
+    ToolStarted,
+    TurnFinished,
+    Verified,
+)
+from reasonix_nb.gate import Approval
+from reasonix_nb.ui import markup, words
+from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, RED, div, plain, sentence
+
+_CARD = f"border:1px solid rgba({GREY},0.35);border-radius:5px;margin:6px 0;overflow:hidden"
+_CARD_HEAD = f"padding:2px 8px;font-size:12.5px;background-color:rgba({GREY},0.12)"
+_CODE_IN_VIEW = 3
+
+
+def bundle(events: Sequence[Event], *, above: str = "") -> dict[str, str]:
+    """What a saved notebook keeps. `above` is a line of the host's to head it."""
+    blocks = [div(QUIET, sentence(above))] if above else []
+    blocks += [block(event, outcome_of(events, index)) for index, event in enumerate(events)]
+    text = f"{above}\n{words.transcript(events)}".strip()
+    return {"text/html": markup.frame(*blocks), "text/plain": text}
+
+
+def outcome_of(events: Sequence[Event], index: int) -> ToolFinished | None:
+    if not isinstance(events[index], ToolStarted):
+        return None
+    later = (events[position] for position in range(index + 1, len(events)))
+    return next((event for event in later if isinstance(event, ToolFinished)), None)
+
+
+def block(event: Event, outcome: ToolFinished | None = None) -> str:
+    match event:
+        case Said():
+            return markup.markdown(event.text) if event.text.strip() else ""
+        case Thought():
+            length = words.counted(len(event.text.split()), "word")
+            return markup.folded(f"Reasoning · {length}", reasoning(event.text))
+        case ToolStarted():
+            return _step(event, outcome)
+        case Edited():
+            return _edited(event)
+        case Verified():
+            return verdict(event)
+        case Stale():
+            offer = markup.button("Run them", "refresh")
+            return markup.callout(BLUE, sentence(words.describe(event)), offer)
+        case Ran():
+            sign = "✗ " if event.error else "✓ "
+            return div(f"{QUIET};margin:2px 0", sign, plain(words.describe(event)))
+        case Notice(warning=True) | Retracted() | Repaired():
+            return markup.callout(AMBER, sentence(words.describe(event)))
+        case Notice():
+            return markup.callout(GREY, sentence(event.text))
+        case TurnFinished():
+            return footer(plain(words.describe(event)).replace("\n", "<br>"))
+    return ""
+
+
+def reasoning(text: str) -> str:
+    border = f"border-left:2px solid rgba({GREY},0.4);padding-left:10px;margin:4px 0 4px 4px"
+    return div(f"{QUIET};{border};white-space:pre-wrap;overflow-wrap:anywhere", plain(text.strip()))
+
+
+def footer(inside: str) -> str:
+    return div(
+        f"{QUIET};margin-top:8px;padding-top:4px;border-top:1px solid rgba({GREY},0.3)", inside
+    )
+
+
+def verdict(event: Verified) -> str:
+    return event.html or markup.callout(AMBER, plain(event.text))
+
+
+def diff(shown: Diff) -> str:
+    return _card(words.heading(shown), markup.diff(shown.old, shown.new, shown.language))
+
+
+def approval(asked: Approval, *, with_diffs: bool = True) -> str:
+    """Everything that a yes would let happen."""
+    parts = [diff(each) for each in asked.diffs] if with_diffs else []
+    code = words.unseen_code(asked)
+    edited = {each.new for each in asked.diffs}
+    in_view = [each for each in code if each.source not in edited][-_CODE_IN_VIEW:]
+    if rest := [each for each in code if each not in in_view]:
+        names = plain(words.listed([each.label for each in rest]))
+        parts.append(markup.folded(f"Runs {names}", "".join(map(_code, rest))))
+    parts += map(_code, in_view)
+    parts += [markup.code(detail) for detail in asked.details]
+    parts += [verdict(asked.verdict)] if asked.verdict else []
+    return "".join(parts)
+
+
+def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
+    sign = "…" if outcome is None else "✓" if outcome.ok else "✗"
+    summary = f"{sign} <b>{plain(started.name)}</b> {plain(started.summary)}"
+    inside = [markup.code(started.code, "python")] if started.code else []
+    inside += [div("margin:4px 0", markup.code(outcome.result))] if outcome else []
+    return markup.folded(summary, "".join(inside))
+
+
+def _edited(event: Edited) -> str:
+    title = f"{words.OUTCOMES[event.outcome]}: {words.counted(len(event.diffs), 'change')}"
+    cards = "".join(map(diff, event.diffs))
+    if event.outcome == "rejected":
+        return markup.folded(title, cards)
+    tint = {"pending": AMBER, "undone": RED}.get(event.outcome, GREEN)
+    chip = f"background-color:rgba({tint},0.2);border-radius:4px;padding:1px 8px;font-size:12.5px"
+    return div("margin:6px 0", f'<span style="{chip}">{title}</span>', cards)
+
+
+def _code(code: Code) -> str:
+    return _card(f"Run {code.label}", markup.code(code.source, code.language))
+
+
+def _card(title: str, inside: str) -> str:
+    return div(_CARD, div(_CARD_HEAD, plain(title)), inside)

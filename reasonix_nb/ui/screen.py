@@ -1,0 +1,96 @@
+"""One action's output under a cell: live while it runs, static when it ends."""
+
+import secrets
+from typing import TYPE_CHECKING
+
+from IPython.display import display
+
+from reasonix_nb.events import Event, Progress, Replied, Said, Thought, TurnStarted
+from reasonix_nb.gate import Approval, Decision
+from reasonix_nb.hosts.bridge import Bridge
+from reasonix_nb.tape import Tape
+from reasonix_nb.ui import blocks, markup, words
+from reasonix_nb.ui.terminal import Typed
+
+if TYPE_CHECKING:
+    from reasonix_nb.ui.transcript import LiveTranscript
+
+
+class Screen:
+    """Also the approver: buttons where the bridge can hear them, `input()` elsewhere."""
+
+    def __init__(self, bridge: Bridge | None, *, has_widgets: bool) -> None:
+        self._bridge = bridge
+        self._has_widgets = has_widgets
+        self._tape = Tape()
+        self._display_id = secrets.token_hex(16)
+        self._shown = False
+        self._live: LiveTranscript | None = None
+
+    def __call__(self, event: Event) -> None:
+        # The request comes first: widgets are not imported until there is something to stream.
+        if self._has_widgets and isinstance(event, Thought | Said | Progress | Replied):
+            self._go_live()
+        self._tape.add(event)
+        if self._live:
+            self._live(event)
+        elif isinstance(event, TurnStarted) and self._has_widgets:
+            stop = markup.button("Stop", "stop") if self._bridge else ""
+            waiting = markup.div(markup.QUIET, f"Asking {markup.plain(event.model)}…", stop)
+            self._show({"text/html": markup.frame(waiting), "text/plain": "Working…"})
+
+    def ask(self, approval: Approval) -> Decision:
+        if not (self._bridge and self._bridge.channel.tap):
+            return self._ask_by_typing(approval)
+        from reasonix_nb.ui.review import Review
+        from reasonix_nb.ui.transcript import discard
+
+        live, review = self._go_live(), Review(approval)
+        self._bridge.serve(review.comm_ids, True)
+        try:
+            live.slot.children = [review.widget]
+            live.say("Waiting for you")
+            if not self._bridge.wait(lambda: review.decision is not None):
+                return Decision("nobody")
+        finally:
+            self._bridge.serve(review.comm_ids, False)
+            live.slot.children = []
+            discard(review.widget)
+        return review.decision or Decision("nobody")
+
+    def close(self) -> None:
+        if self._tape or self._shown:
+            self._show(blocks.bundle(self._tape.events))
+        self._end_live()
+
+    def _ask_by_typing(self, approval: Approval) -> Decision:
+        def show(asked: Approval) -> None:
+            # Static, so that the diff is in view even where widgets do not render.
+            bundle = blocks.bundle(self._tape.events)
+            bundle["text/html"] += markup.frame(blocks.approval(asked))
+            bundle["text/plain"] += "\n" + words.approval(asked)
+            self._show(bundle)
+            self._end_live()
+
+        return Typed(show).ask(approval)
+
+    def _go_live(self) -> "LiveTranscript":
+        if not self._live:
+            from reasonix_nb.ui.transcript import LiveTranscript
+
+            self._live = LiveTranscript(stoppable=self._bridge is not None)
+            for event in self._tape.events:
+                self._live(event)
+            self._show(self._live.widget._repr_mimebundle_() | {"text/plain": "Working…"})
+        return self._live
+
+    def _end_live(self) -> None:
+        if self._live:
+            from reasonix_nb.ui.transcript import discard
+
+            discard(self._live.widget)
+            self._live = None
+
+    def _show(self, bundle: dict[str, str]) -> None:
+        display(bundle, raw=True, display_id=self._display_id, update=self._shown)
+        self._shown = True
