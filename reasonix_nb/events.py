@@ -145,6 +145,12 @@ class Stale(_Event, frozen=True):
     variables: tuple[str, ...]
 
 
+class Checklist(_Event, frozen=True):
+    title: str
+    items: tuple[tuple[str, bool], ...]
+    """Each step, and whether it is done."""
+
+
 class Notice(_Event, frozen=True):
     text: str
     warning: bool = False
@@ -171,6 +177,7 @@ Event = (
     | Ran
     | Verified
     | Stale
+    | Checklist
     | Notice
     | TurnFinished
 )

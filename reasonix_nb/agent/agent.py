@@ -158,6 +158,7 @@ class BaseAgent(Figures):
 
     def close(self) -> None:
         self.desk.host.kernel.close()
+        self.desk.registry.close()
         self.desk.close_client()
 
     def __enter__(self) -> Self:

@@ -11,6 +11,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges
 from reasonix_nb.notebook.outputs import as_text, error_line
+from reasonix_nb.tools import use
 from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.read import NO_KERNEL
 
@@ -44,7 +45,7 @@ def briefing(bench: Bench) -> list[str]:
     notes = [note(" ".join(facts))] if facts else []
     if lines := list(_notebook(bench, cells)):
         notes.insert(0, "\n".join(["<notebook>", *lines, "</notebook>"]))
-    return notes
+    return [*use.notes(bench), *notes]
 
 
 def references(bench: Bench, prompt: str) -> list[str]:

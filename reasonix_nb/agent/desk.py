@@ -17,6 +17,7 @@ from reasonix_nb.notebook.handles import fingerprint
 from reasonix_nb.notebook.view import View
 from reasonix_nb.settings import Settings, load
 from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.checks import Checks
 from reasonix_nb.tools.workspace import Workspace
 
@@ -34,6 +35,7 @@ class Desk:
         self.stage = stage
         self.keywords = keywords
         self.listeners: list[Listener] = []
+        self.registry = Registry()
         self.stale: list[str] = []
         """The cells that `refresh` would run."""
         self._resume = resume
@@ -111,7 +113,7 @@ class Desk:
             gate = Gate(mode, approver)
             checks = stack.enter_context(closing(Checks(workspace, gate, self.shelf, settings)))
             parts = workspace, self.host.kernel, gate, checks, settings, self.emit, View({})
-            bench = Bench(*parts, endpoint.window, verify)
+            bench = Bench(*parts, self.registry, endpoint.window, verify)
             try:
                 yield bench
             finally:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from reasonix_nb.agent.turn import Turn
+from reasonix_nb.commands import reach
 from reasonix_nb.commands.grammar import CHOICES, Request, parse
 from reasonix_nb.commands.replay import Replay
 from reasonix_nb.errors import ReasonixError
@@ -40,6 +41,9 @@ class Command:
         try:
             if name in _TABLES:
                 return getattr(self.agent, name)()
+            if name in reach.COMMANDS:
+                result = reach.COMMANDS[name][1](self.agent, *self.request.arguments)
+                return self._say(result) if isinstance(result, str) else result
             if name in _ONCE:
                 return self._once(getattr(self.agent, name))
             return getattr(self, name)(*self.request.arguments)
@@ -65,7 +69,7 @@ class Command:
         self._once(lambda: self.agent.refactor(pro=self.options["pro"]))
 
     def apply(self, to: str | None = None) -> None:
-        self._once(lambda: self.agent.apply(to))
+        self._once(lambda: self.agent.apply(to and to.strip("'\"")))
 
     def diff(self) -> None:
         diffs = self.agent.diff()
@@ -115,7 +119,7 @@ class Command:
                 "A key typed into a cell is saved with the notebook. Use `%reasonix login`, "
                 "and delete this cell."
             )
-        notice = "" if value is None else self.agent.set(**{name: value})
+        notice = "" if value is None else self.agent.set(**{name: value.strip("'\"")})
         return self._say(f"`{name}` is {self.agent.settings.shown()[name]}. {notice}")
 
     def login(self) -> None:

@@ -7,6 +7,7 @@ import re
 from msgspec import Struct
 
 from reasonix_nb.agent.agent import MODES
+from reasonix_nb.commands import reach
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.settings import PRESETS, Settings
 
@@ -15,6 +16,7 @@ SETTINGS = Settings.__struct_fields__
 
 # What may follow each command's name.
 COMMANDS = {
+    **{name: pattern for name, (pattern, _) in reach.COMMANDS.items()},
     **dict.fromkeys(("help", "fix", "refactor", "diff", "reject", "undo", "redo", "refresh"), ""),
     **dict.fromkeys(("checkpoints", "verify", "lint", "usage", "stats", "pro", "new"), ""),
     **dict.fromkeys(("conversations", "compact", "login"), ""),
@@ -53,7 +55,7 @@ def parse(line: str, cell: str | None) -> Request:
         if found := re.fullmatch(COMMANDS[name], " ".join(["", *given.split()])):
             request.flags |= {word for word in rest.split() if flags and word in FLAGS}
             request.command = name
-            request.arguments = tuple(each.strip("'\"") for each in found.groups() if each)
+            request.arguments = tuple(filter(None, found.groups()))
             return request
     if not rest and re.fullmatch(r"[A-Za-z_-]+", name):
         raise ReasonixError(_unknown(name))

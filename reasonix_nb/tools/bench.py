@@ -11,6 +11,7 @@ from reasonix_nb.hosts.seams import Kernel
 from reasonix_nb.notebook.outputs import clip
 from reasonix_nb.notebook.view import View
 from reasonix_nb.settings import Settings
+from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.checks import Checks
 from reasonix_nb.tools.workspace import Workspace
 
@@ -34,6 +35,7 @@ class Bench:
     settings: Settings
     emit: Listener
     view: View
+    registry: Registry
     window: int
     must_verify: bool = False
     tails: dict[str, str] = field(default_factory=dict)

@@ -79,7 +79,7 @@ def note_stale(bench: Bench) -> None:
     workspace = bench.workspace
     if not (steps := workspace.applied()) or not (names := bench.kernel.inquire("names").split()):
         return
-    from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_variables
+    from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_after, stale_variables
 
     cells = workspace.cells()
     before = History(workspace.conversation).reversal(steps, cells).onto(cells)
@@ -88,7 +88,8 @@ def note_stale(bench: Bench) -> None:
         cell.id: cell.source for cell in before if not bench.kernel.has_run(workspace.native(cell))
     }
     due = [c.id for c in runnable(cells_to_refresh(before, cells)) if old.get(c.id) != c.source]
-    if not bench.ran.issuperset(due):
+    behind = {*Revision.between(before, cells).new, *(c.id for c in stale_after(before, cells))}
+    if not bench.ran.issuperset(behind.intersection(due)):
         stale = tuple(name for name in stale_variables(before, cells) if name in names)
         bench.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
@@ -22,6 +23,7 @@ from reasonix_nb.tools.workspace import DraftConflict
 _TOOLS: dict[str, Callable[..., Result]] = {
     tool.__name__: tool for tool in (read, edit, run, verify, python, use)
 }
+_HANDLE = re.compile(r"\bc\d+\b")
 _PARAMETERS = {
     name: list(inspect.signature(tool).parameters.values())[1:] for name, tool in _TOOLS.items()
 }
@@ -86,7 +88,7 @@ class Toolbox:
         except ReasonixError as error:
             bench.emit(ToolStarted(call.name or "unnamed tool", ""))
             return Result(str(error), ok=False)
-        bench.emit(ToolStarted(call.name, _summary(arguments), arguments.get("code", "")))
+        bench.emit(ToolStarted(call.name, _summary(bench, arguments), arguments.get("code", "")))
         try:
             return _TOOLS[call.name](bench, **arguments)
         except Refused as refusal:
@@ -155,10 +157,16 @@ def conflict_text(bench: Bench, conflict: DraftConflict) -> str:
     return bench.bounded("\n".join([problem, *shown]))
 
 
-def _summary(arguments: Json) -> str:
+def _summary(bench: Bench, arguments: Json) -> str:
     if "patch" in arguments:
         headers = [line[3:] for line in arguments["patch"].split("\n") if line.startswith("@@ ")]
-        return ", ".join(headers)[:160]
-    shown = (value for key, value in arguments.items() if key != "code")
-    words = (v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in shown)
-    return " ".join(words)[:160]
+        text = ", ".join(header.removeprefix("edit ") for header in headers)
+    else:
+        shown = (value for key, value in arguments.items() if key != "code")
+        text = " ".join(
+            v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in shown
+        )
+    # People know cells by position.
+    places = {handle: n for n, handle in enumerate(bench.workspace.conversation.order, 1)}
+    named = _HANDLE.sub(lambda h: f"cell {places[h[0]]}" if h[0] in places else h[0], text[:400])
+    return bench.vault.mask(named.replace("-cell ", "–"))[:160]

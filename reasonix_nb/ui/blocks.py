@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from reasonix_nb.events import (
+    Checklist,
     Code,
     Diff,
     Edited,
@@ -59,6 +60,9 @@ def block(event: Event, outcome: ToolFinished | None = None) -> str:
         case Stale():
             offer = markup.button("Run them", "refresh")
             return markup.callout(BLUE, sentence(words.describe(event)), offer)
+        case Checklist():
+            steps = (div("", "☑ " if done else "☐ ", plain(text)) for text, done in event.items)
+            return _card(event.title, div("padding:4px 8px", *steps))
         case Ran():
             sign = "✗ " if event.error else "✓ "
             return div(f"{QUIET};margin:2px 0", sign, plain(words.describe(event)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from reasonix_nb.events import (
+    Checklist,
     Code,
     Diff,
     Edited,
@@ -103,6 +104,9 @@ def _describe(event: Event) -> str:
         case Ran():
             ran = f"Ran {listed(event.labels[:-1])}. " if len(event.labels) > 1 else ""
             return f"{ran}{event.labels[-1].capitalize()} failed: {event.error}"
+        case Checklist():
+            steps = (f"[{'x' if done else ' '}] {text}" for text, done in event.items)
+            return "\n".join([event.title, *steps])
         case Stale():
             names = f" ({listed(event.variables)})" if event.variables else ""
             return (

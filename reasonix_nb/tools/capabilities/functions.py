@@ -1,0 +1,1 @@
+"""Functions in the notebook, offered to the model."""
