@@ -68,7 +68,7 @@ def test_noise_and_cell_boundaries_are_ignored(project):
         "%timeit -n1 -r2 draws.sum()",
         "fit = sm.OLS(draws, np.arange(9)).fit(); print(fit.summary()); display(fit.summary())",
         "display(pd.DataFrame(draws).style.bar())",
-        "plt.figure(figsize=(2, 1)); lines = plt.plot(draws); lines",
+        "plt.figure(figsize=(2, 1)); lines = plt.plot(draws); plt.hist(draws)",
     ]
     report = project.check(parts, ["import scipy.stats\n" + "\n".join(parts) + ";"])
     assert report.verdict == "same", report

@@ -1,4 +1,6 @@
+import contextlib
 import re
+import sqlite3
 
 import pytest
 
@@ -72,3 +74,14 @@ def test_a_dropped_write_and_a_new_deletion_are_changes(project, route):
     )
     changed = [d.variable.partition("/")[0] for d in report.differences]
     assert changed == ["file keep.txt", "file old", "file out.txt"]
+
+
+def test_a_write_that_sqlite_has_only_logged_is_compared_and_a_read_is_not(project, route):
+    for name in ("read.db", "logged.db"):
+        with contextlib.closing(sqlite3.connect(project.folder / name)) as database:
+            database.executescript("pragma journal_mode=wal; create table t(a)")
+    code = "import sqlite3; db = sqlite3.connect('logged.db')\n"
+    code += "db.executescript('insert into t values (%d)');"
+    reading = "sqlite3.connect('read.db').execute('select * from t').fetchall();"
+    report = project.check([code % 1, reading], code % 2)
+    assert [d.variable for d in report.differences] == ["file logged.db"]

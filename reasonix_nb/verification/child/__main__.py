@@ -50,7 +50,7 @@ def main() -> None:
     if not record.failure:
         shell.record_variables()
         probes.finish()
-        record.files = files.written(at_start, place, snapshots)
+        record.files = files.written(at_start, place, watcher.only_read(), snapshots)
     snapshots.blobs.close()
     (channel / "record").write_bytes(msgspec.msgpack.encode(record))
 

@@ -31,6 +31,7 @@ _DATES = {
     ".eps": re.compile(rb"%%CreationDate:.*"),
     "core.xml": re.compile(rb"(?<=W3CDTF\">)[^<]*"),
 }
+_LIBRARY_FOLDERS = {".cache", ".config", ".ipython", ".keras", ".matplotlib", ".nv", ".duckdb"}
 _PART_NAME = re.compile(r"[0-9a-f]{32}(?=-\d+\.parquet$)")
 
 
@@ -81,16 +82,28 @@ def _is_cache(folder: Path, place: Place) -> bool:
     return folder.name == "__pycache__" or (libraries_own and not holds_notebook)
 
 
-_LIBRARY_FOLDERS = {".cache", ".config", ".ipython", ".keras", ".matplotlib", ".nv", ".duckdb"}
+def _changed(at_start: Listing, now: Listing, only_read: set[str]) -> Iterator[str]:
+    for name in now.keys() | at_start.keys():
+        state = now.get(name, _GONE)
+        database, _, suffix = name.rpartition("-")
+        if state == at_start.get(name):
+            continue
+        if suffix in ("wal", "shm", "journal") and Path(database).is_file():
+            # SQLite keeps its latest writes beside the database.
+            if suffix == "wal" and state and state[0]:
+                yield database
+        # An overlay takes in a database when it is opened, even if it is then only read.
+        elif name not in only_read:
+            yield name
 
 
-def written(at_start: Listing, place: Place, take: Snapshots) -> dict[str, Node]:
+def written(
+    at_start: Listing, place: Place, only_read: set[str], take: Snapshots
+) -> dict[str, Node]:
     now = listing(place)
     found: dict[str, list[Node]] = {}
-    for name in sorted(now.keys() | at_start.keys()):
+    for name in sorted(set(_changed(at_start, now, only_read))):
         state = now.get(name, _GONE)
-        if state == at_start.get(name) or name.endswith(("-shm", "-wal", "-journal")):
-            continue
         if state in (_GONE, _REPLACED_FOLDER):
             node = take.node("deleted file" if state == _GONE else "replaced folder")
         else:

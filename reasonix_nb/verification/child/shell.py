@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
 from IPython.core.formatters import DisplayFormatter
 from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils import process
 from IPython.utils.capture import capture_output
-from IPython.utils.process import system as run_command
 from traitlets.config import Config
 
 from reasonix_nb.verification.child import libraries, probes
@@ -136,7 +137,7 @@ class RecordingShell(InteractiveShell):
             is_ipythons = self.user_ns_hidden.get(name, self) is value or _HISTORY.fullmatch(name)
             if not is_ipythons and not isinstance(value, CODE):
                 node = self.snapshots.take(value, name)
-                if not _is_handle(node) and node.kind != "code":
+                if not _is_handle(node, all) and node.kind != "code":
                     self.record.variables[name] = node
 
     def show(
@@ -149,7 +150,7 @@ class RecordingShell(InteractiveShell):
         if node is None:
             bundle = {key: mask(item) if type(item) is str else item for key, item in data.items()}
             node, text = self.snapshots.take(bundle | (metadata or {}), "an output"), ""
-        if _is_handle(node):
+        if _is_handle(node, any):
             return
         if update:
             for shown in self._updatable.get(identity or "", ()):
@@ -164,7 +165,7 @@ class RecordingShell(InteractiveShell):
         command = self.var_expand(cmd, depth=1)
         self.watcher.spawned(command)
         with capture_output(stderr=False, display=False) as captured:
-            self.user_ns["_exit_code"] = run_command(command)
+            self.user_ns["_exit_code"] = process.system(command)  # type: ignore[attr-defined]
         sys.stdout.write(captured.stdout)
         if self.user_ns["_exit_code"]:
             self.record.failed_commands[printable(cmd)] = printable(captured.stdout[-2000:])
@@ -186,8 +187,8 @@ class RecordingShell(InteractiveShell):
             self.record.warnings.append(text)
 
 
-def _is_handle(node: Node) -> bool:
+def _is_handle(node: Node, how_many: Callable[[Iterable[bool]], bool]) -> bool:
     """What `plt.plot` and its like return. The figure itself is compared by its pixels."""
     if node.kind in ("list", "tuple", "dict") and node.parts:
-        return all(map(_is_handle, node.parts.values()))
+        return how_many(_is_handle(part, all) for part in node.parts.values())
     return node.kind == HANDLE

@@ -38,6 +38,7 @@ class Watcher:
         self._place, self._record = place, record
         self._ignored = (*_NOT_FILES, str(channel))
         self._made: set[str] = set()
+        self._databases: dict[str, str] = {}
         self._paused = False
         self.edited: Collection[str] = ()
 
@@ -54,7 +55,7 @@ class Watcher:
             "os.forkpty": lambda: self._unknown("it starts other processes"),
             "os.posix_spawn": lambda _, command, *__: self.spawned(command),
             "subprocess.Popen": lambda _, command, *__: self.spawned(command),
-            "sqlite3.connect": lambda *_: self._unknown("it opens a database"),
+            "sqlite3.connect": self._opened_database,
             "socket.connect": self._connected,
             "socket.sendto": self._connected,
             "socket.getaddrinfo": self._looked_up,
@@ -91,6 +92,10 @@ class Watcher:
         if _has_workers():
             self._unknown("it starts other processes")
 
+    def only_read(self) -> set[str]:
+        """The databases that are as they were when they were opened."""
+        return {path for path, seen in self._databases.items() if stamp("file", path) == seen}
+
     def spawned(self, command: Any) -> None:
         words = command if isinstance(command, list | tuple) else [command]
         text = printable(" ".join(map(os.fsdecode, words)))
@@ -116,6 +121,11 @@ class Watcher:
             self._made.add(_absolute(path))
         elif not _importing():
             self._saw("file", path)
+
+    def _opened_database(self, path: Any) -> None:
+        self._unknown("it opens a database")
+        path = os.path.normpath(_absolute(path))
+        self._databases.setdefault(path, stamp("file", path))
 
     def _listed(self, path: Any) -> None:
         if not _importing():

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from reasonix_nb.verification.comparison.outputs import Located
 from reasonix_nb.verification.comparison.values import Values
 from reasonix_nb.verification.record import Local, Node, Record
-from reasonix_nb.verification.report import Difference, clip
+from reasonix_nb.verification.report import Difference
 from reasonix_nb.verification.sides import Side
 
 _NUMBER = re.compile(r"\b\d[\d._]*")
@@ -111,7 +111,7 @@ class Variables:
         """The last cell that assigns to the column, or else the last that binds or fits it."""
         start = rf"^\s*{re.escape(name)}\b"
         writes = (
-            rf"{start}[^=\n]*['\".]{re.escape(clip(column))}\b[^=\n]*=(?!=)" if column else "(?!)",
+            rf"{start}[^=\n(]*['\".]{re.escape(column)}\b[^=\n(]*=(?!=)" if column else "(?!)",
             rf"{start}(?:[\[.][^=\n(]*=(?!=)|\.(?:fit|append|extend|update|sort)\(|.*inplace)",
         )
         bound = self.new.set_in.get(name)
