@@ -113,6 +113,11 @@ def test_an_import_that_prints_does_so_in_its_own_cell(project, bubblewrap):
     assert project.check(code, verifier=prepared(project, code)).verdict == "same"
 
 
+def test_the_waiting_process_draws_the_same_random_numbers(project, bubblewrap):
+    code = "import numpy.random as r\nx = r.rand(), r.default_rng().random()"
+    assert project.check(code, verifier=prepared(project, code)).verdict == "same"
+
+
 def test_closing_leaves_nothing_behind(project, bubblewrap):
     prepared(project, "x = 1").close()
     assert not list(project.cache.glob("scratch/*"))

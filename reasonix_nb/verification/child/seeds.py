@@ -91,11 +91,14 @@ def fix() -> None:
 
 
 def untouched() -> bool:
-    """Whether nothing has drawn from the global generators. Asking leaves them as they were."""
+    """Whether nothing has drawn from the global generators."""
     if random.getstate() != random.Random(SEED).getstate():
         return False
     generators = sys.modules.get("numpy.random")
     if not generators:
         return True
-    now, fresh = generators.get_state(), generators.RandomState(SEED).get_state()
+    # Not RandomState(SEED), which draws entropy before it takes the seed.
+    now = generators.get_state()
+    generators.seed(SEED)
+    fresh = generators.get_state()
     return bool((now[1] == fresh[1]).all()) and now[2:] == fresh[2:]
