@@ -46,7 +46,7 @@ class Run:
     def __init__(
         self, route: Route, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
     ) -> None:
-        self.job: Job | None = None
+        self.job = Job([])
         self.imports = imports
         self.environment = environment()
         self.early = False
@@ -103,6 +103,11 @@ class Run:
         """The last cell that it began."""
         cells = self._events("cell")
         return cells[-1] if cells else None
+
+    @property
+    def state(self) -> str:
+        cell = self.cell
+        return "starting" if cell is None else f"{cell + 1}/{len(self.job.cells)}"
 
     def _events(self, kind: str) -> list[int]:
         return [int(n) for n in re.findall(rf"^{kind} (\d{{1,9}})$", self._text("events"), re.M)]

@@ -72,9 +72,9 @@ def test_verifiers_can_share_a_cache(project):
     assert [report.verdict for report in reports] == ["same"] * 2
 
 
-def prepared(project, code):
+def prepared(project, code, **options):
     """A verifier whose early run of the original has ended."""
-    verifier = project.verifier()
+    verifier = project.verifier(**options)
     verifier.prepare(project.cells(code))
     while not any(path.stat().st_size for path in project.cache.glob("scratch/*/record")):
         time.sleep(0.02)
@@ -82,9 +82,12 @@ def prepared(project, code):
 
 
 def test_a_prepared_check_starts_no_process(project, bubblewrap):
-    verifier = prepared(project, "import json\nx = 1")
-    early, used = set(project.cache.glob("scratch/*")), set()
-    verifier._progress._tell = lambda line: used.update(project.cache.glob("scratch/*"))
+    def runs():
+        return set(project.cache.glob("scratch/*"))
+
+    used = set()
+    verifier = prepared(project, "import json\nx = 1", progress=lambda line: used.update(runs()))
+    early = runs()
     assert (
         project.check("import json\nx = 1", "import json\ny = 1", verifier=verifier).verdict
         == "same"

@@ -50,6 +50,11 @@ def test_a_result_that_an_extracted_function_fails_to_hand_back_is_a_change(proj
     assert {d.variable for d in report.differences} == {"rows[0]", "rows[1]", "limit"}
 
 
+def test_a_setting_in_a_class_is_compared(project):
+    report = project.check("class Config: rate = 1", "class Config: rate = 2")
+    assert report.text().endswith("Config.rate: 1 -> 2")
+
+
 def test_a_write_in_place_is_traced_to_its_cell(project):
     cells = ["a = [1]", "b = a", "a[0] = %d", "c = 1"]
     report = project.check(*([cell.replace("%d", n) for cell in cells] for n in "23"))

@@ -7,7 +7,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -133,12 +133,22 @@ class RecordingShell(InteractiveShell):
             for figure in map(pyplot.figure, pyplot.get_fignums()):
                 if figure not in libraries.drawn:
                     self.show(self.display_formatter.format(figure)[0])
-        for name, value in list(self.user_ns.items()):
-            is_ipythons = self.user_ns_hidden.get(name, self) is value or _HISTORY.fullmatch(name)
-            if not is_ipythons and not isinstance(value, CODE):
+        for name, value in list(self._named_values()):
+            if not isinstance(value, CODE):
                 node = self.snapshots.take(value, name)
                 if not _is_handle(node, all) and node.kind != "code":
                     self.record.variables[name] = node
+
+    def _named_values(self) -> Iterator[tuple[str, object]]:
+        for name, value in list(self.user_ns.items()):
+            if self.user_ns_hidden.get(name, self) is value or _HISTORY.fullmatch(name):
+                continue
+            yield name, value
+            if isinstance(value, type) and value.__module__ == "__main__":
+                # A class is often just a place to keep settings.
+                for key, item in vars(value).items():
+                    if not key.startswith("_") and not hasattr(type(item), "__get__"):
+                        yield f"{name}.{key}", item
 
     def show(
         self, data: Bundle, metadata: Any = None, identity: str | None = None, update: bool = False

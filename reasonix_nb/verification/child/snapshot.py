@@ -147,6 +147,9 @@ class Snapshots:
 
     def _builtin(self, value: Any) -> Node | None:
         kind = type(value)
+        if isinstance(value, Node):
+            # An output that `%%capture` has kept.
+            return value
         if kind is str and len(value) > MAX_PARTS:
             return self.text("str", [value])
         if kind in (bytes, bytearray) and len(value) > MAX_PARTS:

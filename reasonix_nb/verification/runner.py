@@ -1,0 +1,125 @@
+"""Get each side's result: from the cache, from a run that was started early, or afresh."""
+
+import contextlib
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from reasonix_nb.verification import cache as caching
+from reasonix_nb.verification.protection.route import Route
+from reasonix_nb.verification.record import Job
+from reasonix_nb.verification.results import Result
+from reasonix_nb.verification.run import Run, environment
+from reasonix_nb.verification.scratch import scratch_folder
+from reasonix_nb.verification.sides import Side
+
+_SHAPES_IMPORTS = re.compile(r"environ|putenv|sys\.path|%(?:set_)?env|%pip|%conda|pip install")
+
+
+class Progress:
+    def __init__(self, tell: Callable[[str], None]) -> None:
+        self._tell, self._line, self._told = tell, "", 0.0
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() - self._told > 0.15
+
+    def say(self, line: str) -> None:
+        self._line, self._told = line, time.monotonic()
+        self._tell(line)
+
+    def tick(self) -> None:
+        """Repeat the last line, so that a caller who draws or listens for Stop gets its turn."""
+        if self.due:
+            self.say(self._line)
+
+
+class Runner:
+    """Its results stay readable until `close`, after which it can be used again."""
+
+    def __init__(self, folder: Path, cache: Path, timeout: float, progress: Progress) -> None:
+        self._folder, self._home = folder, cache
+        self._timeout, self._progress = timeout, progress
+        self._cache = caching.RunCache(cache / "runs")
+        self._opened = contextlib.ExitStack()
+        self._early: dict[str, Run | None] = {}
+        self._spare: Run | None = None
+
+    def prepare(self, route: Route, original: Side) -> None:
+        job = Job(original.code)
+        key = self._key(route, job)
+        if key in self._early:
+            return
+        self.close()
+        self._early[key] = None if self._cached(key, job) else self._start(route).begin(job)
+        self._spare = self._start(route, self._safe_imports(original))
+
+    def start_original(self, route: Route, job: Job) -> Run | Result:
+        key = self._key(route, job)
+        if cached := self._cached(key, job):
+            return cached
+        return self._adopt(self._early.pop(key, None)) or self._start(route).begin(job)
+
+    def start_draft(self, route: Route, draft: Side) -> Run:
+        """A process that waits for its job."""
+        spare, self._spare = self._spare, None
+        # Importing a module that the draft has dropped could hide that it was needed.
+        fits = spare and not draft.files and set(spare.imports) <= set(self._safe_imports(draft))
+        return self._adopt(spare if fits else None) or self._start(route)
+
+    def finish(self, route: Route, started: dict[str, Run | Result]) -> list[Result]:
+        """Wait for them all. Any but the one named `draft` goes into the cache."""
+        while runs := {name: run for name, run in started.items() if isinstance(run, Run)}:
+            for name, run in runs.items():
+                if run.finished(self._timeout):
+                    started[name] = self._conclude(route, run, is_draft=name == "draft")
+            if self._progress.due:
+                states = (f"{name} {run.state}" for name, run in runs.items())
+                self._progress.say("Running: " + ", ".join(states))
+            time.sleep(0.005)
+        self._progress.say("Comparing")
+        return [result for result in started.values() if isinstance(result, Result)]
+
+    def close(self) -> None:
+        self._early.clear()
+        self._spare = None
+        self._opened.close()
+
+    def _conclude(self, route: Route, run: Run, *, is_draft: bool) -> Run | Result:
+        result = run.result()
+        if run.early and not run.stopped_because:
+            # Until the check, the draft's process read only modules, and those are always known.
+            current = caching.inputs_hold(result, run.job, or_unknown=is_draft)
+            if result.cut_short or not current:
+                return self._start(route).begin(run.job)
+        if not is_draft:
+            self._cache.put(self._key(route, run.job), run.job, result)
+        return result
+
+    def _key(self, route: Route, job: Job) -> str:
+        return caching.key(job, self._folder, route.name, environment())
+
+    def _cached(self, key: str, job: Job) -> Result | None:
+        if result := self._cache.get(key, job, self._progress.tick):
+            self._opened.enter_context(result.file)
+        return result
+
+    def _start(self, route: Route, imports: Sequence[str] = ()) -> Run:
+        run = Run(route, scratch_folder(self._home), self._progress.tick, imports)
+        self._opened.callback(run.close)
+        return run
+
+    @staticmethod
+    def _adopt(run: Run | None) -> Run | None:
+        if not run or run.environment != environment():
+            return None
+        run.early = True
+        return run
+
+    def _safe_imports(self, side: Side) -> list[str]:
+        """The imports that give the same result ahead of the first cell."""
+        if any(_SHAPES_IMPORTS.search(code) for code in side.code):
+            return []
+        local = {path.stem for path in self._folder.iterdir()}
+        return [line for line in side.imports() if re.split(r"[ .]", line)[1] not in local]
