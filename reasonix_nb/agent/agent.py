@@ -111,8 +111,11 @@ class BaseAgent(Figures):
         """Replace the conversation so far by a summary of it."""
         with self._bench() as bench:
             conversation = bench.workspace.conversation
-            thread = conversation.threads.get("chat" if bench.settings.mode == "chat" else "main")
-            if not thread or not thread.accepted:
+            chat = bench.settings.mode == "chat"
+            thread = conversation.thread(
+                "chat" if chat else "main", prefix(bench.settings, chat=chat)
+            )
+            if not thread.accepted:
                 raise ReasonixError("There is nothing to compact yet.")
             return compaction.compact(self._model(bench, len(conversation.turns)), thread)
 

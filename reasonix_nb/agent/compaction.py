@@ -23,16 +23,14 @@ def compact(model: Model, thread: Thread) -> bool:
     conversation, size = model.conversation, thread.tokens()
     model.emit(Progress("Summarising the conversation"))
     conversation.log(thread, Message("user", note(PROMPTS["summarise"])))
-    try:
-        reply = model.reply(thread, "compaction", quiet=True)
-        summary = reply.message.content.strip()
-        if not summary or reply.finish_reason != "stop" or reply.message.tool_calls:
-            model.emit(Notice("The summary came back incomplete, so the history is kept.", True))
-            return False
-        message = Message("user", f"<summary>\n{summary}\n</summary>")
-        conversation.record(Rewritten(thread.name, "compaction", 0, (message,)))
-    finally:
-        conversation.mend(thread, maybe_sent=bool(thread.accepted))
+    reply = model.reply(thread, "compaction", quiet=True)
+    summary = reply.message.content.strip()
+    if not summary or reply.finish_reason != "stop" or reply.message.tool_calls:
+        conversation.mend(thread, maybe_sent=True)
+        model.emit(Notice("The summary came back incomplete, so the history is kept.", True))
+        return False
+    message = Message("user", f"<summary>\n{summary}\n</summary>")
+    conversation.record(Rewritten(thread.name, "compaction", 0, (message,)))
     model.emit(Notice(f"Compacted the conversation from {size:,} to {thread.tokens():,} tokens."))
     return True
 

@@ -29,7 +29,7 @@ def usage(conversation: Conversation, currency: str) -> pd.DataFrame:
             request.cost.get(currency),
             request.saved.get(currency),
             request.attempt.seconds,
-            request.miss_reason if request.attempt.usage else "cut off; usage not reported",
+            request.miss_reason + ("" if request.attempt.usage else "; usage not reported"),
         )
         for request in conversation.requests
     )

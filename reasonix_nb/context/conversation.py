@@ -90,7 +90,11 @@ class Conversation:
             self.record(
                 ThreadOpened(name, Prefix(self.vault.masked(prefix.messages), prefix.tools))
             )
-        return self.threads[name]
+        thread = self.threads[name]
+        # A summary is asked for outside any turn, so Stop or a crash can leave that request open.
+        if thread.accepted and thread.log[-1].role == "user":
+            self.mend(thread, maybe_sent=True)
+        return thread
 
     def log(self, thread: Thread, message: Message, told: Facts | None = None) -> None:
         self.record(Logged(thread.name, message, told or {}))

@@ -36,7 +36,14 @@ class Checks:
         require_python(self._workspace.document.language)
         before, after, files = self._sides()
         if not (report := self._valid(after, files)):
-            report = self._open().check(before, after, files=files)
+            if Revision.between(before, after, files):
+                report = self._open().check(before, after, files=files)
+            else:
+                from reasonix_nb.verification import Report
+
+                report = Report(
+                    "unchecked", "there is no draft and no applied turn to check", "none"
+                )
             self._last = _state(after, files), report
             self._workspace.emit(as_event(report))
         return report

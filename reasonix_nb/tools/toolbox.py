@@ -65,7 +65,7 @@ class Toolbox:
 
     def run(self, calls: Sequence[ToolCall], finish_reason: str) -> Iterator[Result]:
         """A result for every call, each before the next call begins."""
-        self._bench.tails = {}
+        self._bench.tails, self.ending = {}, None
         skipping, clean = "", True
         for call in calls:
             if skipping and (self.ending or call.name != "read"):

@@ -36,7 +36,7 @@ def lab(browser, jupyter, server, request):
     def open_notebook(path, app="lab"):
         return Notebook(context.new_page(), jupyter, path, app)
 
-    open_notebook.folder = folder
+    open_notebook.folder, open_notebook.context = folder, context
     yield open_notebook
     context.close()
     jupyter.shut_kernels_down()

@@ -23,6 +23,9 @@ def free_port():
 def isolated(folder):
     """An environment in which Jupyter and IPython see none of the user's own settings."""
     names = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    settings = folder / "jupyter_config_dir/lab/user-settings/@jupyterlab/apputils-extension"
+    settings.mkdir(parents=True, exist_ok=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("REASONIX_", "DEEPSEEK_"))}
     return kept | {name: str(folder / name.lower()) for name in names}
 
@@ -88,7 +91,7 @@ class Jupyter:
 
 class Notebook:
     def __init__(self, page, jupyter, path, app="lab"):
-        self.page, self.path = page, path
+        self.page, self.path, self._root = page, path, jupyter.root
         route = f"lab/workspaces/{secrets.token_hex(4)}/tree" if app == "lab" else "notebooks"
         page.goto(f"{jupyter.url}/{route}/{path.relative_to(jupyter.root)}?token={jupyter.token}")
         self.wait_for_kernel()
@@ -104,7 +107,16 @@ class Notebook:
         session = "window.jupyterapp?.shell.currentWidget?.sessionContext"
         self.page.wait_for_function(f"{session}?.session?.kernel?.connectionStatus == 'connected'")
         self.js("panel.context.ready")
-        self.js("panel.sessionContext.ready")
+
+    def reload(self):
+        self.page.once("dialog", lambda dialog: dialog.accept())
+        self.page.reload()
+        self.wait_for_kernel()
+
+    def switch_to(self, path):
+        self.command("docmanager:open", wait=True, path=str(path.relative_to(self._root)))
+        self.page.wait_for_function(f"jupyterapp.shell.currentWidget.title.label == {path.name!r}")
+        self.wait_for_kernel()
 
     def command(self, name, wait=False, **arguments):
         call = f"jupyterapp.commands.execute({name!r}, {json.dumps(arguments)})"
