@@ -10,7 +10,8 @@ from reasonix_nb.verification import cache
 def test_a_changed_input_invalidates_the_cached_run(project, route):
     data = project.folder / "data.txt"
     data.write_text("1")
-    before, after = "x = open('data.txt').read()", "x = '1'"
+    before = "import importlib.metadata as m; m.version('ipython'); x = open('data.txt').read()"
+    after = "x = '1'"
     assert not project.check(before, after).cached
     (project.folder / "unrelated.ipynb").touch()
     assert project.check(before, after).cached

@@ -121,9 +121,9 @@ def _attrs(take: "Snapshots", value: Any) -> list[tuple[str, Node]]:
 def _column(take: "Snapshots", column: Any) -> Node:
     pd, dtype = sys.modules["pandas"], column.dtype
     if is_a(column, "pandas", "RangeIndex"):
-        np = sys.modules["numpy"]
-        # Not to_numpy(), whose result the index would keep.
-        return _array(take, "int64", np.arange(column.start, column.stop, column.step, "int64"))
+        # A piece at a time, since the index would keep the whole of `to_numpy()`.
+        pieces = (column[n : n + _ROWS].to_numpy().tobytes() for n in range(0, len(column), _ROWS))
+        return take.bulk("int64", dtype.str, (len(column),), pieces)
     if is_a(dtype, "numpy", "dtype"):
         return _array(take, str(dtype), column.to_numpy())
     if isinstance(dtype, pd.DatetimeTZDtype):

@@ -29,6 +29,7 @@ _ASKS_ABOUT_THE_MACHINE = re.compile(r"(\S*/)?(lscpu|uname|ldconfig|fc-list|sysc
 _NETWORK_TOOL = re.compile(
     r"(?:^|[;|&(]|-c )\s*(?:\S*/)?(?:curl|wget|ssh|scp|psql|mysql|redis-cli|gsutil|aws|kaggle)\s"
 )
+_IMPORT_SYSTEM = re.compile(r"^<frozen importlib|importlib.metadata")
 _THIS_HOST = {None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
 _NOT_FILES = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty")
 
@@ -187,7 +188,7 @@ def _absolute(path: Any) -> str:
 def _importing() -> bool:
     """Modules are stamped once, at the end, by their source rather than their bytecode."""
     caller = sys._getframe(2).f_back
-    return caller is not None and caller.f_code.co_filename.startswith("<frozen importlib")
+    return caller is not None and bool(_IMPORT_SYSTEM.search(caller.f_code.co_filename))
 
 
 def _has_workers() -> bool:
