@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from reasonix_nb.lab.capture import Capture as Capture
     from reasonix_nb.lab.changes import vary as vary
     from reasonix_nb.lab.exchanges import Exchange as Exchange
+    from reasonix_nb.lab.lessons import check as check
+    from reasonix_nb.lab.lessons import practice as practice
     from reasonix_nb.lab.reference import token_ids as token_ids
     from reasonix_nb.lab.samples import sample as sample
     from reasonix_nb.lab.script import Fault as Fault
@@ -31,6 +33,8 @@ _HOMES = {
     "PracticeServer": "lab.server",
     "Say": "lab.script",
     "call": "lab.script",
+    "check": "lab.lessons",
+    "practice": "lab.lessons",
     "token_ids": "lab.reference",
 }
 __all__ = list(_HOMES)

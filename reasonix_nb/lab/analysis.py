@@ -38,7 +38,7 @@ def analyze(
 
 
 class Analysis:
-    """Requests are numbered from 1. Money is in US dollars."""
+    """Requests are numbered from 0, as in `usage()`. Money is in US dollars."""
 
     def __init__(self, exchanges: list[Exchange], rules: CacheRules) -> None:
         self.exchanges, self.rules = exchanges, rules
@@ -103,7 +103,7 @@ class Analysis:
         from pandas import DataFrame
 
         outcome = self._outcome(number)
-        return DataFrame(segment_rows(self.exchanges[outcome.number - 1].body, outcome.hit_tokens))
+        return DataFrame(segment_rows(self.exchanges[outcome.number].body, outcome.hit_tokens))
 
     def prompt(self, number: int = -1) -> str:
         """One request as the single text that the model reads."""
@@ -112,7 +112,7 @@ class Analysis:
     def diff(self, first: int, second: int) -> pictures.Picture:
         """How the prompts of any two requests differ."""
         old, new = (self._outcome(number).number for number in (first, second))
-        return difference(old, self.exchanges[old - 1].body, new, self.exchanges[new - 1].body)
+        return difference(old, self.exchanges[old].body, new, self.exchanges[new].body)
 
     def strips(self) -> pictures.Picture:
         """A strip for each request, as long as its tokens: hit, miss, output."""
@@ -120,6 +120,6 @@ class Analysis:
 
     def _outcome(self, number: int) -> Outcome:
         size = len(self.outcomes)
-        if not (isinstance(number, Integral) and 1 <= abs(number) <= size):
-            raise ReasonixError(f"There is no request {number!r}. Give 1 to {size}, or -1.")
-        return self.outcomes[number - 1 if number > 0 else number]
+        if not (isinstance(number, Integral) and -size <= number < size):
+            raise ReasonixError(f"There is no request {number!r}. Give 0 to {size - 1}, or -1.")
+        return self.outcomes[number]

@@ -50,10 +50,9 @@ def vary(source: Any, *, rules: CacheRules | None = None, **changes: Any) -> Ana
         raise ReasonixError(f"{error}. The changes are {names}.") from None
     exchanges = load(source)
     if wanted.switch_at:
-        before = wanted.switch_at - 1
-        exchanges[before:] = map(_switched, exchanges[before:])
-    if 1 < wanted.compact_at <= len(exchanges):
-        exchanges[wanted.compact_at - 1 :] = _compacted(exchanges[wanted.compact_at - 1 :])
+        exchanges[wanted.switch_at :] = map(_switched, exchanges[wanted.switch_at :])
+    if 0 < wanted.compact_at < len(exchanges):
+        exchanges[wanted.compact_at :] = _compacted(exchanges[wanted.compact_at :])
     varied = [_with(e, _varied(e.body, n, wanted)) for n, e in enumerate(exchanges)]
     return Analysis(varied, rules or getattr(source, "rules", CacheRules()))
 

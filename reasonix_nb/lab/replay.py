@@ -69,7 +69,7 @@ class Replay:
         output = encode(reply_text(body, reply), exact) if reply else b""
         written = output_tokens(body, reply, exact) if reply else None
         outcome = Outcome(
-            len(self._played) + 1,
+            len(self._played),
             model_of(body),
             count(prompt),
             self._cache.serve(body, prompt, output, at),
@@ -87,7 +87,9 @@ class Replay:
         """The latest request of those that begin most like this one, as traffic may interleave."""
         key = 0
         keys = [0, *(key := hash((key, part.text)) for part in parts[1:-1])]
-        latest = next(filter(None, map(self._latest_with.get, reversed(keys))), None)
+        latest = next(
+            (self._latest_with[k] for k in reversed(keys) if k in self._latest_with), None
+        )
         self._latest_with.update(dict.fromkeys(keys, number))
         return latest
 
@@ -98,7 +100,7 @@ class Replay:
         if outcome.against is None:
             outcome.broke, outcome.lost_tokens = Break(COLD_START, ""), hit_limit(body, size, size)
             return
-        earlier = self._played[outcome.against - 1]
+        earlier = self._played[outcome.against]
         old_body = earlier.exchange.body
         old = self._recent.get(outcome.against) or segments(old_body)
         outcome.broke = find_break(old_body, old, body, parts)

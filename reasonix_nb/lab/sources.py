@@ -8,8 +8,9 @@ from typing import Any
 
 import msgspec
 
+from reasonix_nb.agent.figures import Figures
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.lab.exchanges import Exchange, share_messages
+from reasonix_nb.lab.exchanges import Exchange, share_messages, wire_usage
 from reasonix_nb.llm.messages import Json
 
 VERSION = 1
@@ -20,6 +21,8 @@ def load(source: Any) -> list[Exchange]:
     """The answered requests of an agent, a server, a capture, a JSONL file or a list."""
     if isinstance(source, str | os.PathLike):
         found = _read(Path(source).expanduser())
+    elif isinstance(source, Figures):
+        found = _sent_by(source)
     else:
         items = getattr(source, "exchanges", source)
         if isinstance(items, dict) or not isinstance(items, Iterable):
@@ -27,7 +30,7 @@ def load(source: Any) -> list[Exchange]:
                 "Give the lab an agent, a practice server, a Capture, a JSONL file's path or a "
                 f"list of requests, not {type(source).__name__}."
             )
-        found = (_exchange(item, f"Request {n}") for n, item in enumerate(items, 1))
+        found = (_exchange(item, f"Request {n}") for n, item in enumerate(items))
     answered = [exchange for exchange in found if exchange.status == 200]
     if not answered:
         raise ReasonixError("There are no answered requests to analyse yet.")
@@ -40,6 +43,14 @@ def load(source: Any) -> list[Exchange]:
 def line_of(exchange: Exchange) -> str:
     fields = msgspec.structs.asdict(exchange)
     return json.dumps({"version": VERSION, "request": fields.pop("body"), **fields}) + "\n"
+
+
+def _sent_by(agent: Figures) -> Iterator[Exchange]:
+    conversation = agent.desk.conversation
+    for request in conversation.requests:
+        attempt = request.attempt
+        usage = wire_usage(attempt.usage)
+        yield Exchange(conversation.body(request), attempt.at, usage=usage, whole=attempt.answered)
 
 
 def _read(path: Path) -> Iterator[Exchange]:

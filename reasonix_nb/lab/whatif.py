@@ -33,7 +33,7 @@ class WhatIf(widgets.VBox):  # type: ignore[misc]
     def __init__(self, original: Analysis) -> None:
         self.original = self.analysis = original
         longest = max((e.body["messages"] for e in original.exchanges), key=len)
-        requests, results = len(original.exchanges), sum(m["role"] == "tool" for m in longest)
+        requests, results = len(original.exchanges) - 1, sum(m["role"] == "tool" for m in longest)
         limits = [len(longest), results, requests, requests]
         boxes = {
             name: widgets.Checkbox(description=label, indent=False, layout={"width": "220px"})
@@ -60,8 +60,13 @@ class WhatIf(widgets.VBox):  # type: ignore[misc]
         super().__init__([widgets.HBox(columns, layout={"flex_flow": "row wrap"}), self._picture])
         self._draw()
 
-    def __repr__(self) -> str:
-        return f"What-if widget: run this cell to get its controls.\n{self.analysis!r}"
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """Viewers without a kernel get the picture as it stands."""
+        note, strips = "Run this cell to get the what-if controls.", self.analysis.strips()
+        return super()._repr_mimebundle_(**options) | {
+            "text/plain": f"{note}\n{strips.text}",
+            "text/html": f"<p><i>{note}</i></p>{strips.html}",
+        }
 
     def _redraw(self, change: object) -> None:
         self.analysis = vary(self.original, **{n: c.value for n, c in self.controls.items()})

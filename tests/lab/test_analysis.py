@@ -37,8 +37,8 @@ def test_a_break_shows_the_offset_both_sides_and_what_it_cost():
     rules = BODIES[0]["messages"][0]["content"]
     steady = [with_system(body, "At 09:00. " + rules) for body in BODIES]
     ticking = [*steady[:-1], with_system(BODIES[-1], "At 09:01. " + rules)]
-    row = lab.analyze(ticking).breaks.loc[8]
-    assert (row.against, row.cause, row.segment, row.offset) == (7, "timestamp", "messages[0]", 7)
+    row = lab.analyze(ticking).breaks.loc[7]
+    assert (row.against, row.cause, row.segment, row.offset) == (6, "timestamp", "messages[0]", 7)
     assert (row.before[:9], row.after[:9]) == ("At 09:00.", "At 09:01.")
     assert row.price == pytest.approx(lab.analyze(ticking).cost - lab.analyze(steady).cost)
 
@@ -46,15 +46,15 @@ def test_a_break_shows_the_offset_both_sides_and_what_it_cost():
 def test_interleaved_conversations_are_each_compared_with_their_own_past():
     others = [with_system(body, "You are a poet.") for body in BODIES]
     mixed = [body for pair in zip(BODIES, others, strict=True) for body in pair]
-    assert list(lab.analyze(mixed).breaks.index) == [1, 2]
+    assert list(lab.analyze(mixed).breaks.index) == [0, 1]
 
 
 def test_a_reply_that_is_not_sent_back_as_written_is_a_break():
     breaks = lab.vary(SAMPLE[:3], strip_reasoning=True).breaks
-    assert breaks.loc[3].cause == "dropped reasoning"
+    assert breaks.loc[2].cause == "dropped reasoning"
     first, second = SAMPLE[:2]
     told = lab.Exchange(first.body, reply=first.reply | {"content": "Let me look."})
-    assert lab.analyze([told, second]).breaks.loc[2].segment == "messages[2]"
+    assert lab.analyze([told, second]).breaks.loc[1].segment == "messages[2]"
 
 
 def test_an_unknown_model_has_no_price_unless_one_is_assumed():
@@ -77,11 +77,11 @@ def test_snapshots_and_diffs_reach_any_request_and_keep_text_as_text():
     analysis = lab.analyze([*BODIES[:3], with_system(BODIES[3], "<img src=x onerror=f()>")])
     assert analysis.prefix(2).hit_tokens.sum() == analysis.requests.hit_tokens[2]
     assert analysis.prompt(1).endswith("<｜Assistant｜><think>")
-    assert repr(analysis.diff(1, 3)).startswith("Request 3 extends request 1.")
+    assert repr(analysis.diff(0, 2)).startswith("Request 2 extends request 0.")
     assert "edited message in messages[0]" in repr(analysis.diff(2, -1))
-    assert "<img" not in analysis.diff(2, 4).html
-    with pytest.raises(ReasonixError, match="1 to 4"):
-        analysis.prefix(0)
+    assert "<img" not in analysis.diff(1, 3).html
+    with pytest.raises(ReasonixError, match="0 to 3"):
+        analysis.prefix(4)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_a_capture_agrees_with_the_server_and_holds_no_key(tmp_path, stream):
     table = lab.analyze(tmp_path / "a.jsonl").requests
     assert len(table) == 3
     assert list(table.hit_tokens) == list(table.reported_hit_tokens)
-    assert table.hit_tokens[3] > 0
+    assert table.hit_tokens[2] > 0
 
 
 def test_a_capture_works_under_an_async_client():
@@ -143,7 +143,7 @@ def test_a_capture_works_under_an_async_client():
         ("strip_reasoning", True, "dropped reasoning"),
         ("window", 6, "dropped message"),
         ("keep_results", 2, "edited message"),
-        ("compact_at", 13, "replaced history"),
+        ("compact_at", 12, "replaced history"),
         ("switch_at", 13, "model switch"),
     ],
 )
@@ -158,7 +158,7 @@ def test_each_control_redraws_with_its_own_cause_and_valid_requests(name, value,
 
 
 def test_compaction_pays_for_its_summary_at_any_request():
-    for at in range(2, 9):
+    for at in range(1, 8):
         compacted = lab.vary(SAMPLE, compact_at=at)
         assert len(compacted.outcomes) == 9
         assert all(lab.token_ids(exchange.body) for exchange in compacted.exchanges)

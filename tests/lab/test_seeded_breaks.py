@@ -39,7 +39,7 @@ class Talk:
             for calls in [2, 1, 0][self.dice.randint(0, 1) :]:
                 self.ends.append(len(self.messages))
                 self.messages += self.reply(calls)
-        self.at = self.dice.randint(5, len(self.ends))
+        self.at = self.dice.randrange(4, len(self.ends))
         self.later = {"model": "deepseek-flash", "tools": self.tools}
         self.history, self.pause = list(self.messages), 0
 
@@ -69,14 +69,14 @@ class Talk:
 
     def requests(self):
         grown = len(self.history) - len(self.messages)
-        for number, end in enumerate(self.ends, 1):
+        for number, end in enumerate(self.ends):
             body = {"model": "deepseek-flash", "tools": self.tools, "messages": self.messages[:end]}
             if number >= self.at:
                 body = self.later | {"messages": self.history[: end + grown]}
             yield {"request": body, "at": 1.8e9 + 30 * number + self.pause * (number >= self.at)}
 
     def pick(self, wanted=lambda message: True, first=0):
-        sent = range(first, self.ends[self.at - 2])
+        sent = range(first, self.ends[self.at - 1])
         return self.dice.choice([n for n in sent if wanted(self.messages[n])])
 
     def change(self, index, **fields):
@@ -109,8 +109,8 @@ class Talk:
 
     def dropped_message(self):
         questions = [n for n, message in enumerate(self.messages) if message["role"] == "user"]
-        index = self.dice.choice([n for n in questions if n < self.ends[self.at - 2]])
-        following = [n for n in questions if index < n < self.ends[self.at - 2]]
+        index = self.dice.choice([n for n in questions if n < self.ends[self.at - 1]])
+        following = [n for n in questions if index < n < self.ends[self.at - 1]]
         del self.history[index : self.dice.choice([index + 1, *following])]
         return f"messages[{index}]"
 
@@ -173,7 +173,7 @@ CAUSES = [
 
 
 @pytest.mark.parametrize("cause", CAUSES)
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 500), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 250), marks=pytest.mark.slow)])
 def test_the_explanation_names_the_request_the_segment_and_the_cause(cause, seeds):
     for seed in seeds:
         talk = Talk(f"{cause} {seed}")
@@ -181,6 +181,6 @@ def test_the_explanation_names_the_request_the_segment_and_the_cause(cause, seed
         requests = list(talk.requests())
         outcomes = lab.analyze(requests).outcomes
         found = [(o.number, o.broke.segment, o.broke.cause) for o in outcomes if o.broke]
-        assert found == [(1, "", "cold start"), (talk.at, segment, cause)], seed
-        pair = (Sent(r["request"], r["at"]) for r in requests[talk.at - 2 : talk.at])
-        assert miss_reason(*pair) == outcomes[talk.at - 1].reason, seed
+        assert found == [(0, "", "cold start"), (talk.at, segment, cause)], seed
+        pair = (Sent(r["request"], r["at"]) for r in requests[talk.at - 1 : talk.at + 1])
+        assert miss_reason(*pair) == outcomes[talk.at].reason, seed

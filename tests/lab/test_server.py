@@ -1,4 +1,8 @@
 import json
+import subprocess
+import sys
+from subprocess import PIPE
+from types import SimpleNamespace
 
 import httpx
 import pytest
@@ -192,3 +196,18 @@ def test_silence_and_endless_keep_alives_do_not_block_later_requests(server, pos
     with client.stream("POST", f"{server.url}/chat/completions", json=body) as response:
         assert next(response.iter_lines()) == ": keep-alive"
         assert message(post())["content"] == "ok"
+
+
+def test_replies_can_be_typed_at_a_terminal(post):
+    command = [sys.executable, "-m", "reasonix_nb.lab"]
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as program:
+        try:
+            url = program.stdout.readline().split()[0].removeprefix("REASONIX_BASE_URL=")
+            program.stdin.write('Looking.\n!read {"what": "c1"}\n.\n')
+            program.stdin.flush()
+            reply = message(post(user("What is in c1?"), to=SimpleNamespace(url=url)))
+        finally:
+            program.terminate()
+        assert "What is in c1?" in program.stdout.read()
+    assert reply["content"] == "Looking."
+    assert reply["tool_calls"][0]["function"] == {"name": "read", "arguments": '{"what": "c1"}'}
