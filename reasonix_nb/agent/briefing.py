@@ -11,6 +11,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges
 from reasonix_nb.notebook.outputs import as_text, error_line
+from reasonix_nb.notebook.view import beside_the_point
 from reasonix_nb.tools import use
 from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.read import NO_KERNEL
@@ -64,13 +65,17 @@ def last_failed(cells: Sequence[Cell]) -> Cell | None:
     return max(failed, key=lambda cell: cell.count or 0, default=None)
 
 
+def _is_last(failed: Cell, cells: Sequence[Cell]) -> bool:
+    return all((cell.count or 0) <= (failed.count or 0) for cell in runnable(cells))
+
+
 def _facts(bench: Bench) -> Iterator[str]:
     view, conversation = bench.view, bench.workspace.conversation
     first = not view.fact("kernel")
     if view.is_news("kernel", bench.kernel.identity):
         if not first:
             yield PROMPTS["restarted"]
-        elif bench.kernel.is_own:
+        elif bench.kernel.is_own and not bench.kernel.inquire("names"):
             yield PROMPTS["own_kernel"]
     writable = bench.workspace.document.writable
     if view.is_news("read only", "" if writable else "yes") and not writable:
@@ -90,7 +95,10 @@ def _notebook(bench: Bench, cells: list[Cell]) -> Iterator[str]:
     prompt_at = place.get(bench.workspace.prompt_handle, len(cells))
     failed = last_failed(cells)
     focus = [prompt_at, *([place[failed.id]] if failed else [])]
-    changes = view.changes(cells, focus, min(_VIEW_BUDGET, bench.window))
+    # Straight after an error, the first prompt is about that error, unless it is a refactor.
+    narrow = first and not bench.must_verify and bench.workspace.document.language == "python"
+    aside = beside_the_point(cells, failed) if failed and narrow and _is_last(failed, cells) else ()
+    changes = view.changes(cells, focus, min(_VIEW_BUDGET, bench.window), aside)
     if (changes or first) and (
         news := [p for p in _packages(bench, cells) if view.is_news(p, "+")]
     ):

@@ -47,7 +47,7 @@ def drop_refused(conversation: Conversation, thread: Thread) -> None:
     known = {
         subject: "-" + fact[1:] if fact.startswith("+") and fact != "+" else fact
         for subject, fact in thread.known.items()
-        if not subject.endswith(" output") and subject not in ("plan", "read only")
+        if not subject.endswith((" output", " figures")) and subject not in ("plan", "read only")
     }
     conversation.record(Rewritten(thread.name, _DROPPED, thread.accepted, messages, known))
 

@@ -18,6 +18,16 @@ def as_text(outputs: Iterable[Output]) -> str:
     return "\n".join(text for output in outputs if (text := _text(output).strip("\n")))
 
 
+def images(outputs: Iterable[Output]) -> list[str]:
+    """As data URLs."""
+    return [
+        f"data:{mime};base64,{''.join(str(data).split())}"
+        for output in outputs
+        for mime, data in (output.get("data") or {}).items()
+        if mime in ("image/png", "image/jpeg", "image/gif", "image/webp") and data
+    ]
+
+
 def error_line(error: Output) -> str:
     return _ANSI.sub("", f"{error.get('ename', 'Error')}: {error.get('evalue', '')}")
 

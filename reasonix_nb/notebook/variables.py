@@ -11,7 +11,6 @@ from typing import Any
 _MOST_LISTED = 200
 _MOST_COLUMNS = 60
 _MOST_COUNTED = 5_000_000
-_ROWS = 5
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _PLAIN_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid", "pandas._libs")
 _SHELL_NAMES = ("In", "Out", "exit", "quit", "get_ipython", "open")
@@ -42,7 +41,7 @@ def describe(namespace: dict[str, Any], name: str) -> str:
     elif _is(value, "polars", "DataFrame"):
         part = value[:, :_MOST_COLUMNS]
         lines += [f"{c.name}: {c.dtype}, {c.null_count()} missing" for c in part.get_columns()]
-        lines += [_row(row) for row in part.head(_ROWS).rows()]
+        lines += [_row(row) for row in part.head(_rows(part)).rows()]
     elif _is(value, "numpy", "ndarray"):
         first = sys.modules["numpy"].asarray(value).flat[:20]
         lines.append("starts: " + _row(first.tolist()))
@@ -64,7 +63,12 @@ def _pandas(frame: Any) -> list[str]:
     if left := frame.shape[1] - part.shape[1]:
         lines.append(f"and {left} more columns")
     lines.append("first rows, index first:")
-    return lines + [_row(row) for row in part.head(_ROWS).itertuples(name=None)]
+    return lines + [_row(row) for row in part.head(_rows(part)).itertuples(name=None)]
+
+
+def _rows(table: Any) -> int:
+    """A small table is a result, to be seen whole; of a large one, a few rows show its kind."""
+    return 12 if len(table) <= 12 else 3
 
 
 def _row(values: Any) -> str:

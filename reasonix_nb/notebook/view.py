@@ -1,7 +1,7 @@
 """The notebook as the model sees it: the code up front, the rest on demand, nothing twice."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from reasonix_nb.notebook.cells import Cell
@@ -9,6 +9,8 @@ from reasonix_nb.notebook.handles import digest, ranges
 
 _HEADING = re.compile(r"(?m)^#{1,6} .*")
 _OUTLINE_LINE = 70
+_NEIGHBOURS = 2
+_WORTH_HIDING = 800
 
 
 @dataclass
@@ -46,11 +48,22 @@ class View:
     def note_order(self, cells: Sequence[Cell]) -> bool:
         return self.is_news("order", " ".join(cell.id for cell in cells if not cell.is_own))
 
-    def changes(self, cells: Sequence[Cell], focus: Sequence[int], budget: int) -> list[str]:
-        """What is new or changed. Past `budget` characters, cells far from `focus` are outlined."""
+    def changes(
+        self,
+        cells: Sequence[Cell],
+        focus: Sequence[int],
+        budget: int,
+        aside: Collection[str] = (),
+    ) -> list[str]:
+        """What is new or changed. Past `budget` characters, cells far from `focus` are outlined.
+
+        The cells in `aside` are only named.
+        """
         old_order = self.fact("order").split()
         news = {i: c for i, c in enumerate(cells) if not self.is_current(c) and not c.is_own}
-        in_full, outlined = self._choose(news, focus, budget)
+        in_full, outlined = self._choose(
+            {index: cell for index, cell in news.items() if cell.id not in aside}, focus, budget
+        )
         lines: list[str] = []
         hidden: list[str] = []
         for index, cell in news.items():
@@ -59,7 +72,7 @@ class View:
             if line:
                 lines += [*_hidden(hidden), line]
                 hidden = []
-            elif index not in outlined:
+            elif index not in outlined and (hidden or cell.kind == "code"):
                 hidden.append(cell.id)
         lines += _hidden(hidden)
         if self.note_order(cells) and old_order:
@@ -75,10 +88,14 @@ class View:
     def _choose(
         self, news: dict[int, Cell], focus: Sequence[int], budget: int
     ) -> tuple[set[int], dict[int, str]]:
+        # The prose that introduces a failed cell says what it was meant to do.
+        failed = (index for index, cell in news.items() if cell.outputs and cell.error)
+        prose = {news[index - 1].id for index in failed if index - 1 in news}
         wanted = {
             index: len(cell.source) + 8
             for index, cell in news.items()
-            if cell.source.strip() and (cell.kind == "code" or self.fact(cell.id).startswith("+"))
+            if cell.source.strip()
+            and (cell.kind == "code" or self.fact(cell.id).startswith("+") or cell.id in prose)
         }
         if sum(wanted.values()) + 20 * len(news) <= budget:
             return set(wanted), {i: self._outline(c) for i, c in news.items() if i not in wanted}
@@ -98,14 +115,31 @@ class View:
         if not cell.source.strip():
             return f"{header(cell)} (now empty)" if self.fact(cell.id) else ""
         if cell.kind != "code":
-            headings = _HEADING.findall(cell.source)[:3]
-            return f"{header(cell)} {' '.join(headings)[:200]}" if headings else ""
+            headings = [line.lstrip("# ").strip() for line in _HEADING.findall(cell.source)[:3]]
+            return f"{header(cell)} {'; '.join(headings)[:200]}" if headings else ""
         lines = cell.source.strip().split("\n")
         return f"[{cell.id} not shown, {len(lines)} lines] {lines[0][:_OUTLINE_LINE]}"
 
 
 def header(cell: Cell) -> str:
     return f"[{cell.id}]" if cell.kind == "code" else f"[{cell.id} {cell.kind}]"
+
+
+def beside_the_point(cells: Sequence[Cell], failed: Cell) -> set[str]:
+    """The cells above a failure that have no part in it. Those below may hold the next one."""
+    from reasonix_nb.notebook.dataflow import flow
+
+    above = cells[: max(cells.index(failed) - _NEIGHBOURS, 0)]
+    wanted, aside = set(flow(failed).uses), set()
+    for cell in reversed(above):
+        defines, _, mutates = flow(cell)
+        if cell.error or wanted.intersection((*defines, *mutates)) or "import " in cell.code:
+            wanted.difference_update(set(defines) - set(flow(cell).uses))
+        else:
+            aside.add(cell.id)
+    saved = sum(len(cell.code) for cell in above if cell.id in aside)
+    # Asking for them costs a request, which is worth more than a few lines.
+    return aside if saved > _WORTH_HIDING else set()
 
 
 def stale_prose(before: Sequence[Cell], after: Sequence[Cell]) -> list[tuple[Cell, str]]:

@@ -17,8 +17,8 @@ from reasonix_nb.tools.workspace import DraftConflict
 
 
 def edit(bench: Bench, patch: str, then: str = "", answer: str = "") -> Result:
-    """Add a patch to the draft. `then`: `run` (the changed cells; or name cells: `run c5-`) or \
-`verify` (for refactors). `answer`: your final reply, shown only if all goes well. Patch forms:
+    """Draft a patch. then: `run` (changed cells), `run c5-`, or `verify` (for refactors). \
+answer: your final reply, shown if all goes well.
 @@ edit c3
 <<<<<<< SEARCH
 old
@@ -29,7 +29,7 @@ new
 whole source
 @@ insert [markdown] after c9
 source
-@@ delete c7 c8
+@@ delete c7
 @@ move c4 after c1
 @@ rename old_variable new"""
     bench.gate.forbid_in_plan()

@@ -4,30 +4,44 @@ import re
 from collections.abc import Sequence
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
-from reasonix_nb.notebook.outputs import as_text
+from reasonix_nb.notebook.outputs import as_text, images
 from reasonix_nb.notebook.view import header
+from reasonix_nb.settings import FLASH
 from reasonix_nb.tools.bench import Bench, Result
 
 _CELLS = re.compile(r"all|(?:c\d+(?:-c?\d*)?[\s,]*)+")
 _PAGED = re.compile(r"(.*?)[\s,]+page (\d+)", re.DOTALL)
 _MOST_FOUND = 60
+_LEAST_OUTPUT = 1500
+_MOST_IMAGES = 4
+_LARGEST_IMAGE = 4_000_000
+_CAN_SEE = (FLASH, "deepseek-v4-flash", "deepseek-v4-flash-vision-exp")
 NO_KERNEL = "No kernel is running yet; run or python starts one."
 
 
 def read(bench: Bench, what: str) -> Result:
-    """Cells with outputs (c3 c5-c7), `markdown`, `find TEXT`, `variables`, or a variable's name \
-(dtypes, missing counts, first rows)."""
+    """Cells with outputs (c3 c5-c7), `code`, `markdown`, `find TEXT`, `figure c3`, `variables`, \
+or a variable (dtypes, missing counts, first rows)."""
     what = what.strip().strip("`")
     paged = _PAGED.fullmatch(what)
     what, page = (paged[1], int(paged[2])) if paged else (what, 0)
     if what == "markdown":
         cells = [cell for cell in bench.workspace.drafted() if cell.kind == "markdown"]
-        return Result(_cells(bench, cells, page) or "There is no markdown.")
+        return Result(_cells(bench, cells, with_outputs=False) or "There is no markdown.")
+    if what == "code":
+        unseen = [c for c in runnable(bench.workspace.drafted()) if not bench.view.is_shown(c)]
+        return Result(_cells(bench, unseen, with_outputs=False) or "You have seen all the code.")
+    if what.startswith("figure "):
+        return _figures(bench, what.removeprefix("figure "))
     if _CELLS.fullmatch(what):
         cells = [cell for cell in select(what, bench.workspace.drafted()) if not cell.is_own]
-        return Result(_cells(bench, cells, page) or "That is one of the user's prompts to you.")
+        if page and len(cells) == 1:
+            return Result(_page(bench, cells[0], page))
+        return Result(
+            _cells(bench, cells, with_outputs=True) or "That is one of the user's prompts to you."
+        )
     if what.startswith("find "):
         return Result(bench.bounded(_find(bench.workspace.drafted(), what[5:].strip())))
     if what == "variables":
@@ -45,34 +59,55 @@ def variable(bench: Bench, name: str) -> str:
     raise ReasonixError(f"The kernel has no variable `{name}`.")
 
 
-def _cells(bench: Bench, cells: Sequence[Cell], page: int) -> str:
-    if page and len(cells) == 1:
-        return _page(bench, cells[0], page)
+def _cells(bench: Bench, cells: Sequence[Cell], *, with_outputs: bool) -> str:
     parts, room = [], bench.room
     for index, cell in enumerate(cells):
         if room <= 0:
             parts.append(f"[{ranges(each.id for each in cells[index:])} left out; read them next]")
             break
-        parts.append(_cell(bench, cell, max(bench.room // len(cells), min(bench.room, 1500))))
-        room -= len(parts[-1])
+        part = _source(bench, cell)
+        if with_outputs and cell.kind == "code":
+            share = max(bench.room // len(cells), min(bench.room, _LEAST_OUTPUT))
+            part += "\n" + _output(bench, cell, share)
+        parts.append(part)
+        room -= len(part)
     return "\n".join(parts)
 
 
-def _cell(bench: Bench, cell: Cell, output_room: int) -> str:
-    view, hint = bench.view, f"; read `{cell.id} page 1`"
-    output = as_text(cell.outputs)
-    if view.is_shown(cell):
-        lines = [f"{header(cell)} source as before"]
-    elif len(cell.source) <= bench.room:
-        lines = [view.show(cell)]
-    else:
-        view.note(cell, shown=False)
-        lines = [header(cell), bench.bounded(cell.source, hint=hint)]
-    if not output:
-        return "\n".join(lines + ["No output."] * (cell.kind == "code"))
-    if len(output) <= output_room and not view.is_news(f"{cell.id} output", digest(output)):
-        return "\n".join([*lines, "Output as before."])
-    return "\n".join([*lines, "Output:", bench.bounded(output, output_room, hint)])
+def _source(bench: Bench, cell: Cell) -> str:
+    if bench.view.is_shown(cell):
+        return f"{header(cell)} source as before"
+    if len(cell.source) <= bench.room:
+        return bench.view.show(cell)
+    bench.view.note(cell, shown=False)
+    return f"{header(cell)}\n{bench.bounded(cell.source, hint=_hint(cell))}"
+
+
+def _output(bench: Bench, cell: Cell, room: int) -> str:
+    if not (output := as_text(cell.outputs)):
+        return "No output."
+    if len(output) <= room and not bench.view.is_news(f"{cell.id} output", digest(output)):
+        return "Output as before."
+    return f"Output:\n{bench.bounded(output, room, _hint(cell))}"
+
+
+def _hint(cell: Cell) -> str:
+    return f"; read `{cell.id} page 1`"
+
+
+def _figures(bench: Bench, named: str) -> Result:
+    if bench.settings.model not in _CAN_SEE:
+        raise ReasonixError(f"{bench.settings.model} cannot see images. Look at the data instead.")
+    workspace = bench.workspace
+    cells = [workspace.native(cell) for cell in select(named, workspace.cells())]
+    found = [url for cell in workspace.document.in_full(cells) for url in images(cell.outputs)]
+    if not found:
+        raise ReasonixError(f"{named} has no PNG or JPEG output.")
+    if not (shown := [url for url in found if len(url) <= _LARGEST_IMAGE][:_MOST_IMAGES]):
+        raise ReasonixError("That figure is over 3 MB. Draw it smaller.")
+    if not bench.view.is_news(f"{named} figures", digest("".join(shown))):
+        return Result("The figures are as before.")
+    return Result(f"{len(shown)} of {len(found)} figures.", images=tuple(shown))
 
 
 def _page(bench: Bench, cell: Cell, page: int) -> str:

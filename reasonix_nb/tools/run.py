@@ -20,12 +20,12 @@ _NEEDS_KERNEL_LOOP = ("attached to a different loop", "bound to a different even
 
 
 def run(bench: Bench, cells: str) -> Result:
-    """Apply the draft and run cells (c3 c5-c7, c9- to the end, all) until one fails."""
+    """Apply the draft and run cells (c3 c5-c7, c9- to the end, all)."""
     return run_cells(bench, [cell.id for cell in select(cells, bench.workspace.drafted())])
 
 
 def python(bench: Bench, code: str) -> Result:
-    """Run scratch code in the kernel; makes no cell."""
+    """Run scratch code in the kernel."""
     require_python(bench.workspace.document.language)
     cells, code = bench.workspace.cells(), bench.vault.unmask(code)
     earlier = [cell for cell in runnable(cells) if _is_due(bench, cell)]
@@ -37,7 +37,7 @@ def python(bench: Bench, code: str) -> Result:
 
 
 def verify(bench: Bench) -> Result:
-    """Run the notebook afresh with and without your edits; compare all results."""
+    """Check that your edits changed no result."""
     bench.gate.forbid_in_plan()
     if not bench.checks.has_edits():
         return Result("unchecked: there are no edits to compare.", ok=False)

@@ -325,3 +325,28 @@ def test_after_repeated_failures_pro_is_offered_and_not_taken(server, agent_on):
     turn = agent_on("x = 1").ask("go")
     assert any(isinstance(e, Notice) and "%reasonix pro" in e.text for e in turn.events)
     assert {body["model"] for body in server.requests} == {"deepseek-flash"}
+
+
+def test_after_an_error_the_view_keeps_what_feeds_it_and_all_that_follows(server, agent_on):
+    unrelated = (f"other_{n} = {[n] * 40}" for n in range(12))
+    cells = "rate = 0", *unrelated, "md:It divides.", "1 / rate", "later = 1"
+    agent = agent_on(*cells, mode="auto")
+    server.add(call("run", cells="all"), "It fails.", call("read", what="code"), "Seen.")
+    agent.ask("run it")
+    agent.new()
+    agent.ask("why?")
+    assert all(part in last_said(server) for part in ("rate = 0", "It divides.", "later = 1"))
+    assert "other_3" not in last_said(server) and "other_3" in last_said(server, "tool")
+    assert "later" not in last_said(server, "tool")
+
+
+def test_a_figure_is_sent_on_request_once_and_only_to_a_model_that_sees(server, agent_on):
+    agent = agent_on(
+        "import matplotlib.pyplot as plt\nplt.figure(figsize=(1, 1)).gca();", mode="auto"
+    )
+    look = call("read", what="figure c1")
+    server.add(call("run", cells="c1"), look, look, "A frame.", look, "I cannot see it.")
+    agent.ask("what does it show?")
+    assert "base64" not in str(server.requests[1]) and str(server.requests[3]).count("base64") == 1
+    agent.ask("and now?", pro=True)
+    assert "cannot see images" in last_said(server, "tool")
