@@ -10,6 +10,7 @@ demo: $(VENV)/.demo
 	$(BIN)/reasonix-nb demo $(ARGS)
 
 test: $(VENV)/.test
+	$(BIN)/python -m compileall -q reasonix_nb
 	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.test
