@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import click
 
@@ -118,17 +118,39 @@ def lint(notebook: Path) -> None:
 
 
 @main.command()
-def stats() -> None:
+@click.option(
+    "--html",
+    type=click.File("w", encoding="utf-8", lazy=True),
+    help="Write the dashboard to this file, as one self-contained page.",
+)
+def stats(html: TextIO | None) -> None:
     """Tokens and cost of every conversation."""
-    from reasonix_nb.agent import frames
     from reasonix_nb.context.shelf import every_conversation
     from reasonix_nb.settings import load
 
     settings = load()
     listed = [(path, each) for path, each in every_conversation(settings.folder) if each.turns]
+    if html:
+        from reasonix_nb.ui.dashboard import page
+
+        html.write(page(listed, settings.currency))
+        return
+    from reasonix_nb.agent import frames
+
     table = frames.conversations((each for _, each in listed), settings.currency)
     table = table.drop(columns=["current", "started"]).assign(notebook=[p.name for p, _ in listed])
     click.echo(_visible(table.to_string(index=False)) if listed else "No conversations yet.")
+
+
+@main.command()
+def doctor() -> None:
+    """Say what works here, and how to get the rest. Exits 1 if something is broken."""
+    from reasonix_nb.commands.doctor import bundle, examine
+    from reasonix_nb.settings import load
+
+    checks = examine(load())
+    click.echo(bundle(checks)["text/plain"])
+    sys.exit(any(check.state == "broken" for check in checks))
 
 
 @main.command()

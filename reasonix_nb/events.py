@@ -8,6 +8,16 @@ from msgspec import Struct
 
 Status = Literal["answered", "refused", "unapproved", "paused", "stopped", "failed"]
 Verdict = Literal["same", "changed", "unchecked"]
+Kind = Literal["subgoal", "hypothesis", "uncertainty", "rejected_path"]
+Steps = tuple[tuple[str, bool], ...]
+"""Each step, and whether it is done."""
+
+CHOICES: dict[Kind, tuple[str, ...]] = {
+    "subgoal": ("done", "drop"),
+    "hypothesis": ("pursue", "rule_out"),
+    "uncertainty": ("answer",),
+    "rejected_path": ("revive",),
+}
 
 
 class Diff(Struct, frozen=True):
@@ -30,6 +40,18 @@ class Code(Struct, frozen=True):
     label: str
     source: str
     language: str = "python"
+
+
+class Item(Struct, frozen=True, omit_defaults=True):
+    """One point of a harvested plan."""
+
+    kind: Kind
+    text: str
+    passage: str
+    choice: str = ""
+    answer: str = ""
+    told: tuple[str, str] = ("", "")
+    """The choice and the answer that the model last heard of."""
 
 
 class Totals(Struct, frozen=True):
@@ -146,9 +168,17 @@ class Stale(_Event, frozen=True):
 
 
 class Checklist(_Event, frozen=True):
+    """It takes the place of the turn's earlier checklist with this title."""
+
     title: str
-    items: tuple[tuple[str, bool], ...]
-    """Each step, and whether it is done."""
+    items: Steps
+    turn: int = 0
+    """The turn in plan mode that drew it up, where the user may edit it."""
+
+
+class Harvested(_Event, frozen=True):
+    turn: int
+    items: tuple[Item, ...]
 
 
 class Notice(_Event, frozen=True):
@@ -178,6 +208,7 @@ Event = (
     | Verified
     | Stale
     | Checklist
+    | Harvested
     | Notice
     | TurnFinished
 )

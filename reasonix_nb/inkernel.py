@@ -2,15 +2,15 @@
 
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from functools import cache
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.agent.desk import Desk
+from reasonix_nb.agent.desk import Desk, Stage
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Listener
+from reasonix_nb.events import Event, Listener
 from reasonix_nb.gate import Approver, Nobody
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.bridge import Bridge, Channel, stamp
@@ -20,8 +20,13 @@ from reasonix_nb.hosts.live import LiveDocument
 from reasonix_nb.hosts.saved import ColabDocument, SavedDocument
 from reasonix_nb.hosts.seams import Host
 from reasonix_nb.hosts.this_kernel import ThisKernel
-from reasonix_nb.ui.screen import Screen
+from reasonix_nb.ui import blocks
+from reasonix_nb.ui.clicks import Clicks
+from reasonix_nb.ui.screen import Bundle, Screen, UnderCell
 from reasonix_nb.ui.terminal import Printer, typed_at
+
+if TYPE_CHECKING:
+    from reasonix_nb.ui.panel import Panel
 
 
 def current() -> BaseAgent:
@@ -48,6 +53,9 @@ class Seat:
         self._agents: list[BaseAgent] = []
         self._by_page: dict[str, BaseAgent] = {}
         self._channel: Channel | None = None
+        self._elsewhere: Stage | None = None
+        self.clicks = Clicks()
+        self.panels: dict[BaseAgent, Panel] = {}
 
     def agent(self) -> BaseAgent:
         """For the notebook that made the current request; for a click, the last one."""
@@ -64,20 +72,47 @@ class Seat:
         document = agent.desk.host.document
         return document.bridge if isinstance(document, LiveDocument) else None
 
+    def panel(self, agent: BaseAgent) -> "Panel":
+        from reasonix_nb.ui.panel import Panel
+
+        if agent not in self.panels:
+            self.panels[agent] = Panel(self, agent)
+            self.shell.events.register("post_run_cell", self.panels[agent].refresh)
+        return self.panels[agent]
+
+    def bundle(self, agent: BaseAgent, events: Sequence[Event], above: str = "") -> Bundle:
+        """Finished output, with buttons where there is an extension to report clicks on them."""
+        if self.bridge(agent):
+            return self.clicks.offer(agent, events, above).bundle()
+        return blocks.bundle(events, above=above)
+
     @contextmanager
-    def _stage(self) -> Iterator[tuple[Listener, Approver]]:
+    def staged(self, stage: Stage) -> Iterator[None]:
+        """Have this block's actions watched and approved somewhere other than under a cell."""
+        self._elsewhere = stage
+        try:
+            yield
+        finally:
+            self._elsewhere = None
+
+    def _stage(self) -> AbstractContextManager[tuple[Listener, Approver]]:
+        return (self._elsewhere or self._under_cell)()
+
+    @contextmanager
+    def _under_cell(self) -> Iterator[tuple[Listener, Approver]]:
         """Each action is drawn under the cell that asked for it, by magic or from Python."""
         if threading.current_thread() is not threading.main_thread():
             raise ReasonixError("Reasonix works on the kernel's main thread only, where Stop does.")
-        link, front_end = self.bridge(self.agent()), self.front_end
+        agent = self.agent()
+        link, front_end = self.bridge(agent), self.front_end
         with ExitStack() as stack:
             if front_end.kind == "terminal":
                 printer = Printer(sys.stdout, sys.stdout)
                 yield printer, typed_at(printer) if front_end.can_ask else Nobody()
                 return
-            screen = stack.enter_context(
-                closing(Screen(link, has_widgets=front_end.kind != "client"))
-            )
+            finished, has_widgets = partial(self.bundle, agent), front_end.kind != "client"
+            screen = Screen(UnderCell(), link, finished, has_widgets=has_widgets)
+            stack.enter_context(closing(screen))
             if link and (cell := link.stamp.get("cell")):
                 stack.enter_context(self._keeping_count(link, cell))
             yield screen, screen if front_end.can_ask else Nobody()

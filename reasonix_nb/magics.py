@@ -3,12 +3,19 @@
 import re
 from typing import Any
 
+from IPython.core.completer import (
+    CompletionContext,
+    SimpleCompletion,
+    SimpleMatcherResult,
+    context_matcher,
+)
 from IPython.core.magic import no_var_expand
 
 from reasonix_nb.hosts.executions import Executions
 
 _LINE = re.compile(r"(\s*(?:[\w.]+\s*=\s*)?)%reasonix[ \t]+(.*?)\s*")
 _CELL = re.compile(r"\s*%%reasonix(?:[ \t]+(.*?))?\s*")
+_BEGUN = re.compile(r"\s*(?:[\w.]+\s*=\s*)?(%%?reasonix[ \t].*)")
 
 
 def register(shell: Any) -> None:
@@ -24,6 +31,17 @@ def register(shell: Any) -> None:
     shell.register_magic_function(reasonix, "line_cell")
     if _as_typed not in shell.input_transformers_cleanup:
         shell.input_transformers_cleanup.insert(0, _as_typed)
+        shell.Completer.custom_matchers.append(_complete)
+
+
+@context_matcher(identifier="reasonix", priority=100)  # type: ignore[untyped-decorator]
+def _complete(context: CompletionContext) -> SimpleMatcherResult:
+    if not (found := _BEGUN.fullmatch(context.text_until_cursor)):
+        return {"completions": []}
+    from reasonix_nb.commands.completion import complete
+
+    options = [SimpleCompletion(option, type="keyword") for option in complete(found[1])]
+    return {"completions": options, "suppress": bool(options)}
 
 
 def _as_typed(lines: list[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from reasonix_nb.events import Event, Progress, Replied, Retracted, Said, Thought
+from reasonix_nb.events import Checklist, Event, Progress, Replied, Retracted, Said, Thought
 
 
 class Tape:
@@ -33,6 +33,11 @@ class Tape:
                 entries.append((event, []))
             entries[-1][1].append(event.text)
             return len(entries) - 1
+        if isinstance(event, Checklist):
+            for index, (earlier, _) in enumerate(entries):
+                if isinstance(earlier, Checklist) and earlier.title == event.title:
+                    entries[index] = event, []
+                    return index
         if isinstance(event, Retracted):
             # With no reason, only the answer's wording is being replaced.
             while entries and isinstance(entries[-1][0], Thought | Said if event.reason else Said):

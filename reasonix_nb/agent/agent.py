@@ -1,20 +1,19 @@
 """The object behind the magics, the panel, the command line and the Python API."""
 
 from collections.abc import Collection
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
-from reasonix_nb.agent import checkpoints, compaction, switching
+from reasonix_nb.agent import checklist, checkpoints, compaction, switching
 from reasonix_nb.agent.briefing import last_failed, references
 from reasonix_nb.agent.conduct import Task, conduct
-from reasonix_nb.agent.figures import Figures
 from reasonix_nb.agent.loop import Loop
-from reasonix_nb.agent.model import Model
+from reasonix_nb.agent.planning import Planning
 from reasonix_nb.agent.prompts import PROMPTS, prefix
 from reasonix_nb.agent.turn import Turn
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Diff, Listener
+from reasonix_nb.events import Diff, Listener, Notice
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
 from reasonix_nb.tape import Tape
@@ -27,31 +26,41 @@ if TYPE_CHECKING:
 
 MODES = (*get_args(Mode), "run")
 _MOST_FINDINGS = 40
+_PARTIAL = "Only part of the draft was applied, so the verdict is void."
 
 
-class BaseAgent(Figures):
+class BaseAgent(Planning):
     pro_next = False
 
     def ask(
-        self, prompt: str, *, mode: str | None = None, verify: bool = False, pro: bool = False
+        self,
+        prompt: str,
+        *,
+        mode: str | None = None,
+        verify: bool = False,
+        pro: bool = False,
+        harvest: bool = False,
     ) -> Turn:
-        """Run one turn. `mode` and `pro` hold for this turn alone."""
+        """Run one turn. `mode`, `pro` and `harvest` hold for this turn alone."""
         if not prompt.strip():
             raise ReasonixError("The prompt is empty.")
-        return self._turn(Task(prompt, mode or ""), verify=verify, pro=pro)
+        return self._turn(Task(prompt, mode or "", harvest=harvest), verify=verify, pro=pro)
 
-    def fix(self, *, verify: bool = False, pro: bool = False) -> Turn:
+    def fix(self, *, verify: bool = False, pro: bool = False, harvest: bool = False) -> Turn:
         """Mend the last error, and run the mended cell again."""
         if not (failed := self.last_failed()):
             raise ReasonixError("No cell has failed, so there is nothing to fix.")
         task = Task(PROMPTS["fix"].format(cell=failed.id), self._editing_mode(), rerun=failed.id)
+        task.harvest = harvest
         return self._turn(task, verify=verify, pro=pro)
 
-    def refactor(self, *, pro: bool = False) -> Turn:
+    def refactor(self, *, pro: bool = False, harvest: bool = False) -> Turn:
         """Clean up the whole notebook, with lint's findings as the brief. Always verified."""
         found = [f"\n- {each.cell_id}: {each.message}" for each in self._findings()]
         brief = " Lint found:" + "".join(found[:_MOST_FINDINGS]) if found else ""
-        task = Task(PROMPTS["refactor"].format(findings=brief), self._editing_mode())
+        task = Task(
+            PROMPTS["refactor"].format(findings=brief), self._editing_mode(), harvest=harvest
+        )
         return self._turn(task, verify=True, pro=pro)
 
     def diff(self) -> tuple[Diff, ...]:
@@ -64,7 +73,7 @@ class BaseAgent(Figures):
     ) -> Turn | None:
         """Apply the draft, or carry out the plan. `to` writes a copy; `only` names diffs' keys."""
         if to is None and self.has_plan():
-            return self._turn(Task(PROMPTS["carry_out"], self._editing_mode()))
+            return self._carry_out_plan()
         with self._bench() as bench:
             _require_draft(bench)
             if to is not None:
@@ -72,7 +81,12 @@ class BaseAgent(Figures):
             elif not bench.workspace.document.writable:
                 raise ReasonixError(review.NOT_WRITABLE)
             else:
-                bench.workspace.apply(only)
+                verdict, draft = (
+                    self.draft_verdict(),
+                    bench.workspace.draft(bench.workspace.cells()),
+                )
+                if len(bench.workspace.apply(only).diffs()) < len(draft.diffs()) and verdict:
+                    bench.emit(Notice(_PARTIAL, warning=True))
                 review.note_stale(bench)
         return None
 
@@ -153,12 +167,6 @@ class BaseAgent(Figures):
         with self._bench() as bench:
             return last_failed(bench.workspace.cells())
 
-    def has_plan(self) -> bool:
-        conversation = self.desk.conversation
-        last = next((turn for turn in reversed(conversation.turns) if turn.mode != "chat"), None)
-        closed = conversation.closed.get(last.number) if last and last.mode == "plan" else None
-        return closed is not None and closed.status == "answered"
-
     def close(self) -> None:
         self.desk.host.kernel.close()
         self.desk.registry.close()
@@ -173,9 +181,13 @@ class BaseAgent(Figures):
     def _editing_mode(self) -> str:
         return "auto" if self.settings.mode == "auto" else "code"
 
-    def _model(self, bench: Bench, turn: int) -> Model:
-        conversation, settings = bench.workspace.conversation, bench.settings
-        return Model(self.desk.client(settings), conversation, settings, turn, bench.emit)
+    def _carry_out_plan(self) -> Turn:
+        task, turn = Task(PROMPTS["carry_out"], self._editing_mode()), self.planned_in()
+        if (steps := self.desk.conversation.checklists.get(turn)) is not None:
+            if all(done for _, done in steps):
+                raise ReasonixError("The plan has no step left to do. Add one, or plan again.")
+            task.attachments, task.carries_out = [checklist.as_note(steps)], turn
+        return self._turn(task)
 
     def _turn(self, task: Task, *, verify: bool = False, pro: bool = False) -> Turn:
         if task.mode and task.mode not in MODES:
@@ -193,10 +205,13 @@ class BaseAgent(Figures):
             name = f"run {number}" if apart else "chat" if chat else "main"
             thread = conversation.thread(name, prefix(settings, chat=chat))
             bench.view.known = thread.known
-            task.attachments = references(bench, task.prompt)
+            task.attachments = [*task.attachments, *references(bench, task.prompt)]
+            task.harvest |= settings.harvest
             self.pro_next = False
-            with self.watched(tape.add):
-                return conduct(Loop(self._model(bench, number), thread, bench), task, tape)
+            loop = Loop(self._model(bench, number), thread, bench)
+            ticker = checklist.Ticker(loop, task.carries_out) if task.carries_out else None
+            with self.watched(tape.add), self.watched(ticker) if ticker else nullcontext():
+                return conduct(loop, task, tape, ticker)
 
 
 def _require_draft(bench: Bench) -> None:

@@ -4,12 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from reasonix_nb.agent import switching
+from reasonix_nb.agent import checklist, choices, switching
+from reasonix_nb.agent.harvest import harvest
 from reasonix_nb.agent.limits import Paused
 from reasonix_nb.agent.loop import Loop
-from reasonix_nb.agent.turn import Turn
+from reasonix_nb.agent.turn import Turn, reasoning_in
 from reasonix_nb.context.records import TurnClosed, TurnOpened
-from reasonix_nb.errors import Conflict
+from reasonix_nb.errors import Conflict, ReasonixError
 from reasonix_nb.events import Notice, Status, TurnFinished, TurnStarted, Verdict
 from reasonix_nb.gate import Refused
 from reasonix_nb.interrupts import uninterrupted
@@ -34,28 +35,38 @@ class Task:
     attachments: Sequence[str] = ()
     rerun: str = ""
     """A failed cell, to be run again once it is mended."""
+    harvest: bool = False
+    carries_out: int = 0
+    """The turn whose checklist this one works through."""
 
 
-def conduct(loop: Loop, task: Task, tape: Tape) -> Turn:
+def conduct(loop: Loop, task: Task, tape: Tape, ticker: checklist.Ticker | None) -> Turn:
     """`tape` fills with the events that the loop emits."""
     model, bench = loop.model, loop.bench
     started, conversation = time.monotonic(), model.conversation
     status: Status = "failed"
     text = ""
     verdict: Verdict | None = None
+    interrupted, chosen = False, choices.untold(conversation)
+    task.attachments = [*chosen, *task.attachments]
     try:
         opened = TurnOpened(model.turn, time.time(), loop.thread.name, task.mode, task.prompt)
         conversation.record(opened)
         bench.emit(TurnStarted(model.turn, task.prompt, task.mode, model.client.endpoint.model))
         if switch := switching.cold_start(model.settings, loop.thread):
             bench.emit(Notice(switch))
+        if ticker:
+            ticker.show()
         ended, text = _carry_out(loop, task)
+        if task.mode == "plan" and ended == "answered":
+            checklist.draw_up(loop, text)
         if offer := switching.offer_pro(model.settings, loop.thread, loop.toolbox.failures):
             bench.emit(Notice(offer))
         if checked := bench.checks.verdict():
             verdict = checked.verdict
         if task.mode != "chat":
             review.show_pending(bench)
+        interrupted = task.harvest and not _harvest(loop, tape)
         status = ended
     except KeyboardInterrupt:
         status = "stopped"
@@ -64,12 +75,26 @@ def conduct(loop: Loop, task: Task, tape: Tape) -> Turn:
         with uninterrupted():
             if status in ("stopped", "failed") and bench.workspace.has_draft:
                 bench.emit(Notice("The draft is kept: `%reasonix diff`, `apply` or `reject`."))
+            if chosen and any(chosen[0] in message.content for message in loop.thread.log):
+                choices.mark_told(conversation)
             seconds = time.monotonic() - started
             bench.emit(TurnFinished(status, model.totals(), seconds, model.server_notice))
             events = tape.events
             if conversation.turns and conversation.turns[-1].number == model.turn:
                 conversation.close_turn(TurnClosed(model.turn, status, text, verdict, events))
-    return Turn(model.turn, status, text, verdict, events)
+    return Turn(model.turn, status, text, verdict, events, conversation, interrupted)
+
+
+def _harvest(loop: Loop, tape: Tape) -> bool:
+    """Never fails the turn. False if it was stopped."""
+    try:
+        harvest(loop.model, reasoning_in(tape.events))
+    except ReasonixError as error:
+        loop.bench.emit(Notice(f"No plan was harvested. {error}"))
+    except KeyboardInterrupt:
+        loop.bench.emit(Notice("The harvest was stopped."))
+        return False
+    return True
 
 
 def _carry_out(loop: Loop, task: Task) -> tuple[Status, str]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from reasonix_nb.agent.desk import Desk
 from reasonix_nb.context.records import Requested
 from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Edited, Verified
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import Settings
 from reasonix_nb.tools.bench import Bench
@@ -54,6 +55,18 @@ class Figures:
         """Every request's body. They share their messages, so copy one before changing it."""
         conversation = self.desk.conversation
         return copy.deepcopy([conversation.body(request) for request in conversation.requests])
+
+    def draft_verdict(self) -> Verified | None:
+        """The verdict that the last turn reached on the draft that it left."""
+        conversation = self.desk.conversation
+        working = (turn.number for turn in reversed(conversation.turns) if turn.mode != "chat")
+        closed = conversation.closed.get(next(working, 0))
+        for event in reversed(closed.events if closed and closed.verdict else ()):
+            if isinstance(event, Edited) and event.outcome != "pending":
+                break
+            if isinstance(event, Verified):
+                return event if closed and event.verdict == closed.verdict else None
+        return None
 
     def checkpoints(self) -> "DataFrame":
         from reasonix_nb.agent import frames

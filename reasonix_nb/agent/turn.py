@@ -1,19 +1,26 @@
 """What a turn leaves behind: its answer, its bill and the events that redraw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
 
+from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.events import (
+    Checklist,
     Edited,
     Event,
+    Harvested,
     Status,
     Thought,
     Totals,
     TurnFinished,
     Verdict,
 )
+
+if TYPE_CHECKING:
+    from reasonix_nb.agent.plan_state import PlanState
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,23 @@ class Turn:
     text: str
     verdict: Verdict | None
     events: tuple[Event, ...] = field(repr=False)
+    conversation: Conversation = field(repr=False, compare=False)
+    interrupted: bool = field(default=False, repr=False)
+    """Stop came during the harvest, when the turn itself was already done."""
+
+    @classmethod
+    def recorded(cls, conversation: Conversation, number: int) -> Self:
+        closed = conversation.closed[number]
+        events = up_to_date(closed.events, conversation, number)
+        return cls(number, closed.status, closed.text, closed.verdict, events, conversation)
+
+    @property
+    def plan(self) -> "PlanState | None":
+        """The harvested plan with the user's choices so far; None until there is one."""
+        from reasonix_nb.agent.plan_state import PlanState
+
+        items = self.conversation.plans.get(self.number)
+        return None if items is None else PlanState.of(items)
 
     @property
     def totals(self) -> Totals:
@@ -36,7 +60,7 @@ class Turn:
 
     @property
     def reasoning(self) -> str:
-        return "\n\n".join(event.text for event in self.events if isinstance(event, Thought))
+        return reasoning_in(self.events)
 
     def summary(self) -> dict[str, Any]:
         """The turn as plain data."""
@@ -55,3 +79,22 @@ class Turn:
                 (e.server_notice for e in self.events if isinstance(e, TurnFinished)), ""
             ),
         }
+
+
+def reasoning_in(events: Sequence[Event]) -> str:
+    return "\n\n".join(event.text for event in events if isinstance(event, Thought))
+
+
+def up_to_date(events: Sequence[Event], conversation: Conversation, turn: int) -> tuple[Event, ...]:
+    """The events with the turn's plan and checklist as they stand now, after any clicks."""
+    kept: list[Event] = [
+        structs.replace(event, items=conversation.checklists[turn])
+        if isinstance(event, Checklist) and event.turn
+        else event
+        for event in events
+        if not isinstance(event, Harvested)
+    ]
+    if turn in conversation.plans:
+        finished = bool(kept) and isinstance(kept[-1], TurnFinished)
+        kept.insert(len(kept) - finished, Harvested(turn, conversation.plans[turn]))
+    return tuple(kept)

@@ -6,22 +6,26 @@ from pathlib import Path
 from typing import Any
 
 from reasonix_nb.agent.turn import Turn
-from reasonix_nb.commands import reach
+from reasonix_nb.commands import page, reach
 from reasonix_nb.commands.grammar import CHOICES, Request, parse
 from reasonix_nb.commands.replay import Replay
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Edited, Event, Notice
+from reasonix_nb.events import Edited, Event, Harvested, Notice
 from reasonix_nb.inkernel import seat
 from reasonix_nb.llm.failures import NoKey
 from reasonix_nb.notebook.outputs import error_line
 from reasonix_nb.ui import blocks, markup
+from reasonix_nb.ui.screen import UnderCell
 
 _TABLES = ("usage", "stats", "checkpoints", "conversations", "lint")
+_OPTIONS = ("verify", "pro", "harvest")
 _ONCE = ("reject", "undo", "redo", "new", "compact")
 
 
 def run(shell: Any, line: str, cell: str | None) -> Any:
     try:
+        if line.startswith(page.FLAGS):
+            return page.answer(seat(shell), line)
         return Command(shell, parse(line, cell)).run()
     except KeyboardInterrupt:
         # Still an error, so that Stop also ends a Run All.
@@ -33,7 +37,7 @@ class Command:
         self.request = request
         self.seat = seat(shell)
         self.agent = self.seat.agent()
-        self.options = {flag: f"--{flag}" in request.flags for flag in ("verify", "pro")}
+        self.options = {flag: f"--{flag}" in request.flags for flag in _OPTIONS}
 
     def run(self) -> Any:
         name = self.request.command or "ask"
@@ -66,10 +70,20 @@ class Command:
         self._once((lambda: self.agent.fix(**self.options)) if error else nothing, error)
 
     def refactor(self) -> None:
-        self._once(lambda: self.agent.refactor(pro=self.options["pro"]))
+        self._once(
+            lambda: self.agent.refactor(pro=self.options["pro"], harvest=self.options["harvest"])
+        )
 
     def apply(self, to: str | None = None) -> None:
         self._once(lambda: self.agent.apply(to and to.strip("'\"")))
+
+    def harvest(self, which: str = "") -> None:
+        if which in CHOICES["harvest"]:
+            self.agent.set(harvest=which == "on")
+            self._say(f"Harvesting is {which}.")
+            return
+        again = "--again" in self.request.flags
+        self._once(lambda: self.agent.harvest(int(which) if which else None, again=again))
 
     def diff(self) -> None:
         diffs = self.agent.diff()
@@ -132,6 +146,17 @@ class Command:
         else:
             self._say(login(self.agent.settings, getpass.getpass("API key (not shown): ")))
 
+    def panel(self) -> None:
+        if self.seat.front_end.kind in ("terminal", "client"):
+            self._say("The panel needs a notebook's page. `%reasonix stats` has its figures.")
+        else:
+            UnderCell().live(self.seat.panel(self.agent).widget, "The Reasonix panel")
+
+    def doctor(self) -> None:
+        from reasonix_nb.commands import doctor
+
+        self._display(doctor.bundle(doctor.examine(self.agent.settings, self.seat.front_end.kind)))
+
     def help(self) -> None:
         text = Path(__file__).with_name("help.md").read_text("utf-8")
         self._display({"text/markdown": text, "text/plain": text})
@@ -142,7 +167,13 @@ class Command:
         outcome: object = replay.earlier()
         if isinstance(outcome, Turn):
             self.agent.pro_next = False
-            self._show(*outcome.events, above="The recorded answer. Add `--again` to ask afresh.")
+            only_plan = self.request.command == "harvest"
+            events = [e for e in outcome.events if isinstance(e, Harvested) or not only_plan]
+            above = "The recorded answer. Add `--again` to ask afresh."
+            if outcome.conversation is self.agent.desk.conversation:
+                self._display(self.seat.bundle(self.agent, events, above))
+            else:
+                self._display(blocks.bundle(events, above=above))
         elif outcome:
             self._say(
                 "This cell has already acted, so it does nothing. Add `--again` to repeat it."
@@ -153,12 +184,14 @@ class Command:
                 self._say("This is a new conversation.")
         if isinstance(outcome, Turn) and self.request.to:
             self.seat.shell.user_ns[self.request.to] = outcome.text
+        if isinstance(outcome, Turn) and outcome.interrupted:
+            raise KeyboardInterrupt
 
     def _say(self, text: str) -> None:
         self._show(Notice(text.strip()))
 
-    def _show(self, *events: Event, above: str = "") -> None:
-        self._display(blocks.bundle(events, above=above))
+    def _show(self, event: Event) -> None:
+        self._display(blocks.bundle([event]))
 
     def _display(self, bundle: dict[str, str]) -> None:
         self.seat.shell.display_pub.publish(bundle, {})

@@ -19,7 +19,8 @@ COMMANDS = {
     **{name: pattern for name, (pattern, _) in reach.COMMANDS.items()},
     **dict.fromkeys(("help", "fix", "refactor", "diff", "reject", "undo", "redo", "refresh"), ""),
     **dict.fromkeys(("checkpoints", "verify", "lint", "usage", "stats", "pro", "new"), ""),
-    **dict.fromkeys(("conversations", "compact", "login"), ""),
+    **dict.fromkeys(("conversations", "compact", "login", "panel", "doctor"), ""),
+    "harvest": r"(?: (on|off|\d{1,9}))?",
     "apply": r"""(?: (\S+\.ipynb|"[^"]+\.ipynb"|'[^']+\.ipynb'))?""",
     "prefix": r"(?: (-?\d+))?(?: (--sent))?",
     "mode": r"(?: (\S+))?",
@@ -27,7 +28,7 @@ COMMANDS = {
     "resume": r" (\S*\d\S*|[a-f]{6})",
     "set": rf"(?: ({'|'.join(SETTINGS)})(?: (\S+))?| ([a-z]+_[a-z_]+) (\S+))?",
 }
-CHOICES = {"mode": MODES[:-1], "preset": tuple(PRESETS)}
+CHOICES = {"mode": MODES[:-1], "preset": tuple(PRESETS), "harvest": ("on", "off")}
 
 _FLAG = re.compile(r"\s*(--to(?:=|\s+)\S+|--[a-z][\w-]*)(?:\s+|$)")
 

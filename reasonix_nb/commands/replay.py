@@ -35,12 +35,7 @@ class Replay:
             conversation, unused = self._desk.shelf.open(name), not conversation.opened
             if unused and conversation.opened and not self._desk.host.document.path:
                 self._desk.switch_to(conversation)
-        closed = conversation.closed.get(number)
-        return (
-            Turn(number, closed.status, closed.text, closed.verdict, closed.events)
-            if closed
-            else False
-        )
+        return number in conversation.closed and Turn.recorded(conversation, number)
 
     def keep(self, turn: Turn | None) -> None:
         for key in self._kept:

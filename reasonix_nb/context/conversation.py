@@ -17,9 +17,11 @@ from reasonix_nb.context.records import (
     Checkpointed,
     Drafted,
     Facts,
+    Listed,
     Logged,
     Numbered,
     Opened,
+    Planned,
     Prefix,
     Record,
     Requested,
@@ -31,6 +33,7 @@ from reasonix_nb.context.records import (
 from reasonix_nb.context.secrets import Vault
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Item, Steps
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.llm.messages import Json, Message
 from reasonix_nb.storage import write_private
@@ -56,6 +59,8 @@ class Conversation:
         self.draft: Drafted | None = None
         self.draft_number = 0
         self.checkpoints: list[Checkpointed] = []
+        self.plans: dict[int, tuple[Item, ...]] = {}
+        self.checklists: dict[int, Steps] = {}
         self.vault = Vault("")
         self._journal = Journal(folder / "journal.jsonl")
 
@@ -77,7 +82,7 @@ class Conversation:
             yield
 
     def record(self, record: Record) -> None:
-        if isinstance(record, Logged | Rewritten | TurnOpened | TurnClosed):
+        if isinstance(record, Logged | Rewritten | TurnOpened | TurnClosed | Planned | Listed):
             self.vault.learn()
             record = self.vault.masked(record)
         with uninterrupted():
@@ -152,6 +157,10 @@ class Conversation:
                 self.turns.append(record)
             case TurnClosed():
                 self.closed[record.number] = record
+            case Planned():
+                self.plans[record.turn] = record.items
+            case Listed():
+                self.checklists[record.turn] = record.steps
             case Numbered():
                 self.marks.update(record.marks)
                 self.order = self.order if record.order is None else record.order

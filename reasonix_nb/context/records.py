@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from reasonix_nb.events import Event, Status, Verdict
+from reasonix_nb.events import Event, Item, Status, Steps, Verdict
 from reasonix_nb.llm.messages import Attempt, Json, Message
 
 VERSION = 1
@@ -101,6 +101,20 @@ class Checkpointed(_Record, frozen=True):
     at: float = 0
 
 
+class Planned(_Record, frozen=True):
+    """A turn's harvested plan, with what the user has made of it so far."""
+
+    turn: int
+    items: tuple[Item, ...]
+
+
+class Listed(_Record, frozen=True):
+    """The checklist of a turn in plan mode, as it now stands."""
+
+    turn: int
+    steps: Steps
+
+
 Record = (
     Opened
     | ThreadOpened
@@ -112,4 +126,6 @@ Record = (
     | Numbered
     | Drafted
     | Checkpointed
+    | Planned
+    | Listed
 )

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 
+from reasonix_nb.agent.checklist import split
 from reasonix_nb.events import (
     Checklist,
     Code,
     Diff,
     Edited,
     Event,
+    Harvested,
     Notice,
     Ran,
     Repaired,
@@ -21,20 +23,35 @@ from reasonix_nb.events import (
     Verified,
 )
 from reasonix_nb.gate import Approval
-from reasonix_nb.ui import markup, words
+from reasonix_nb.ui import markup, plan, words
 from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, RED, div, plain, sentence
 
-_CARD = f"border:1px solid rgba({GREY},0.35);border-radius:5px;margin:6px 0;overflow:hidden"
-_CARD_HEAD = f"padding:2px 8px;font-size:12.5px;background-color:rgba({GREY},0.12)"
 _CODE_IN_VIEW = 3
+_SPREAD = "display:flex;flex-wrap:wrap;align-items:flex-end"
 
 
-def bundle(events: Sequence[Event], *, above: str = "") -> dict[str, str]:
-    """What a saved notebook keeps. `above` is a line of the host's to head it."""
+def bundle(events: Sequence[Event], *, above: str = "", ticket: str = "") -> dict[str, str]:
+    """What a saved notebook keeps. `above` is a line to head it; a `ticket` gives it buttons."""
+    events = _without_repeated_steps(events)
     blocks = [div(QUIET, sentence(above))] if above else []
-    blocks += [block(event, outcome_of(events, index)) for index, event in enumerate(events)]
+    blocks += [block(event, outcome_of(events, at), ticket) for at, event in enumerate(events)]
+    kinds = set(map(type, events))
+    if ticket and Thought in kinds and Harvested not in kinds:
+        offer = markup.button("Harvest the plan", f"{ticket} harvest 0")
+        blocks[-1] = div(_SPREAD, div("flex:1 1 260px", blocks[-1]), div("margin-top:6px", offer))
     text = f"{above}\n{words.transcript(events)}".strip()
     return {"text/html": markup.frame(*blocks), "text/plain": text}
+
+
+def _without_repeated_steps(events: Sequence[Event]) -> Sequence[Event]:
+    """Plan mode's numbered list is shown once, as the checklist that was made of it."""
+    said = [at for at, event in enumerate(events) if isinstance(event, Said)]
+    if not any(isinstance(event, Checklist) and event.turn for event in events):
+        return events
+    return [
+        Said(split(event.text)[0]) if isinstance(event, Said) and at == said[-1] else event
+        for at, event in enumerate(events)
+    ]
 
 
 def outcome_of(events: Sequence[Event], index: int) -> ToolFinished | None:
@@ -44,7 +61,7 @@ def outcome_of(events: Sequence[Event], index: int) -> ToolFinished | None:
     return next((event for event in later if isinstance(event, ToolFinished)), None)
 
 
-def block(event: Event, outcome: ToolFinished | None = None) -> str:
+def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -> str:
     match event:
         case Said():
             return markup.markdown(event.text) if event.text.strip() else ""
@@ -58,11 +75,12 @@ def block(event: Event, outcome: ToolFinished | None = None) -> str:
         case Verified():
             return verdict(event)
         case Stale():
-            offer = markup.button("Run them", "refresh")
+            offer = markup.button("Run them", f"{ticket} refresh 0") if ticket else ""
             return markup.callout(BLUE, sentence(words.describe(event)), offer)
         case Checklist():
-            steps = (div("", "☑ " if done else "☐ ", plain(text)) for text, done in event.items)
-            return _card(event.title, div("padding:4px 8px", *steps))
+            return plan.checklist(event, ticket)
+        case Harvested():
+            return plan.harvested(event, ticket)
         case Ran():
             sign = "✗ " if event.error else "✓ "
             return div(f"{QUIET};margin:2px 0", sign, plain(words.describe(event)))
@@ -91,12 +109,12 @@ def verdict(event: Verified) -> str:
 
 
 def diff(shown: Diff) -> str:
-    return _card(words.heading(shown), markup.diff(shown.old, shown.new, shown.language))
+    return markup.card(words.heading(shown), markup.diff(shown.old, shown.new, shown.language))
 
 
-def approval(asked: Approval, *, with_diffs: bool = True) -> str:
+def approval(asked: Approval) -> str:
     """Everything that a yes would let happen."""
-    parts = [diff(each) for each in asked.diffs] if with_diffs else []
+    parts = [diff(each) for each in asked.diffs]
     code = words.unseen_code(asked)
     edited = {each.new for each in asked.diffs}
     in_view = [each for each in code if each.source not in edited][-_CODE_IN_VIEW:]
@@ -128,8 +146,4 @@ def _edited(event: Edited) -> str:
 
 
 def _code(code: Code) -> str:
-    return _card(f"Run {code.label}", markup.code(code.source, code.language))
-
-
-def _card(title: str, inside: str) -> str:
-    return div(_CARD, div(_CARD_HEAD, plain(title)), inside)
+    return markup.card(f"Run {code.label}", markup.code(code.source, code.language))

@@ -7,6 +7,7 @@ import difflib
 import re
 from functools import cache
 from html import escape
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 BLUE, GREEN, RED, AMBER, GREY = "77,107,254", "46,160,67", "229,72,77", "217,145,0", "128,128,128"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12.5px;line-height:1.5"
 QUIET = "opacity:0.72;font-size:12.5px"
+CARD = f"border:1px solid rgba({GREY},0.35);border-radius:5px;margin:6px 0;overflow:hidden"
 
 _LINE = "white-space:pre-wrap;overflow-wrap:anywhere;padding:0 8px"
 _COLOURS = {
@@ -65,15 +67,23 @@ def callout(tint: str, *inside: str) -> str:
     return div(f"{border};padding:4px 10px;margin:6px 0", *inside)
 
 
+def card(title: str, *inside: str) -> str:
+    head = div(f"padding:2px 8px;font-size:12.5px;background-color:rgba({GREY},0.12)", plain(title))
+    return div(CARD, head, *inside)
+
+
 def button(label: str, action: str) -> str:
-    """The extension acts on these, so they work with no widget and while the kernel is busy."""
+    """The extension acts on these, so they need no widget. `stop` works on a busy kernel too."""
     look = f"border:1px solid rgba({GREY},0.5);border-radius:4px;padding:1px 10px;margin-left:8px"
     style = f"{look};background-color:transparent;color:inherit;cursor:pointer;font-size:12.5px"
-    return f'<button class="reasonix-{action}" style="{style}">{label}</button>'
+    return f'<button class="reasonix-button" value="{action}" style="{style}">{label}</button>'
 
 
-def markdown(text: str) -> str:
-    return div("margin:6px 0;overflow-wrap:anywhere", str(_parser().render(visible(text))))
+def markdown(text: str, *, tight: bool = False) -> str:
+    rendered = str(_parser().render(visible(text)))
+    if tight:
+        return rendered.replace("<p>", '<p style="margin:0">')
+    return div("margin:6px 0;overflow-wrap:anywhere", rendered)
 
 
 def code(source: str, language: str = "text") -> str:
@@ -111,9 +121,9 @@ def _highlighted(source: str, language: str) -> list[str]:
     except ClassNotFound:
         return escape(source).split("\n")
     spans = []
-    for _, kind, text in lexer.get_tokens_unprocessed(source + "\n"):
-        colour = _colour(str(kind))
-        lines = escape(text).split("\n")
+    tokens = lexer.get_tokens_unprocessed(source + "\n")
+    for colour, alike in groupby(tokens, lambda token: _colour(str(token[1]))):
+        lines = escape("".join(text for _, _, text in alike)).split("\n")
         tinted = (f'<span style="color:{colour}">{x}</span>' if colour and x else x for x in lines)
         spans.append("\n".join(tinted))
     return "".join(spans).split("\n")[:-1]

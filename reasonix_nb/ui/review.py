@@ -1,10 +1,47 @@
 """The buttons under a diff."""
 
-import ipywidgets as widgets
+from collections.abc import Sequence
 
+import ipywidgets as widgets
+from msgspec import structs
+
+from reasonix_nb.events import Diff, Verified
 from reasonix_nb.gate import Approval, Decision
 from reasonix_nb.ui import blocks, markup, words
 from reasonix_nb.ui.transcript import html
+
+_EDGE = f"1px solid rgba({markup.GREY},0.35)"
+_VOID = "<b>No verdict</b>: the check was of the whole draft, and you have left part of it out."
+
+
+class Picks:
+    """Diffs to accept or reject one by one, and a verdict that holds only for all of them."""
+
+    def __init__(self, diffs: Sequence[Diff], verdict: Verified | None) -> None:
+        # A cell that is both moved and edited has two diffs, and one choice.
+        by_key: dict[str, list[Diff]] = {}
+        for diff in diffs:
+            by_key.setdefault(diff.key, []).append(diff)
+        self.boxes = {key: _pick(its) for key, its in by_key.items()}
+        self._verdict, self._judged = verdict, html()
+        cards = [_card(self.boxes[key], its) for key, its in by_key.items()]
+        self.widget = widgets.VBox([*cards, self._judged])
+        for box in self.boxes.values():
+            box.observe(self._judge, "value")
+        self._judge(None)
+
+    @property
+    def only(self) -> tuple[str, ...] | None:
+        """The keys of the accepted diffs; None when that is all of them."""
+        picked = tuple(key for key, box in self.boxes.items() if box.value)
+        return picked if len(picked) < len(self.boxes) else None
+
+    def _judge(self, _: object) -> None:
+        if self._verdict:
+            void = markup.callout(markup.AMBER, _VOID)
+            self._judged.value = markup.frame(
+                blocks.verdict(self._verdict) if self.only is None else void
+            )
 
 
 class Review:
@@ -17,21 +54,14 @@ class Review:
         )
         # Picking among cells makes no sense when the same click is to run them.
         picking = len(approval.diffs) > 1 and not approval.code and approval.applies
-        self._picks = {diff.key: _pick(words.heading(diff)) for diff in approval.diffs if picking}
-        rows: list[widgets.Widget] = []
-        for diff in approval.diffs if picking else ():
-            rows += self._picks[diff.key], html(blocks.diff(diff))
+        self._picks = Picks(approval.diffs, approval.verdict) if picking else Picks((), None)
+        rest = structs.replace(approval, diffs=(), verdict=None) if picking else approval
         question = markup.div("font-weight:600;margin:4px 0", markup.sentence(approval.question))
-        rows = [
-            *rows,
-            html(blocks.approval(approval, with_diffs=not picking) + question),
-        ]
+        rows = [self._picks.widget, html(blocks.approval(rest) + question)]
         controls = [*self._buttons(approval), self._note]
         self._note.observe(self._typed, "value")
-        self.widget = widgets.VBox(
-            [*rows, widgets.HBox(controls, layout={"flex_flow": "row wrap"})]
-        )
-        self.comm_ids = [each.model_id for each in (*controls, *self._picks.values())]
+        self.widget = widgets.VBox([*rows, row(*controls)])
+        self.comm_ids = [each.model_id for each in (*controls, *self._picks.boxes.values())]
 
     def _buttons(self, approval: Approval) -> list[widgets.Button]:
         if approval.choices:
@@ -44,8 +74,7 @@ class Review:
             *offered,
             ("Skip" if approval.choices else "Reject", Decision("no")),
         ):
-            style = "primary" if decision == Decision("yes") else ""
-            button = widgets.Button(description=label, button_style=style, layout={"width": "auto"})
+            button = push_button(label, primary=decision == Decision("yes"))
             button.on_click(lambda _, decision=decision: self._decide(decision))
             buttons.append(button)
         return buttons
@@ -55,11 +84,26 @@ class Review:
             self._decide(Decision("no", note))
 
     def _decide(self, decision: Decision) -> None:
-        picked = tuple(key for key, pick in self._picks.items() if pick.value)
-        if decision.allowed and len(picked) < len(self._picks):
+        if decision.allowed and (picked := self._picks.only) is not None:
             decision = Decision(decision.answer, only=picked) if picked else Decision("no")
         self.decision = self.decision or decision
 
 
-def _pick(heading: str) -> widgets.Checkbox:
-    return widgets.Checkbox(True, description=heading, indent=False, layout={"width": "auto"})
+def push_button(label: str, *, primary: bool = False) -> widgets.Button:
+    style = "primary" if primary else ""
+    return widgets.Button(description=label, button_style=style, layout={"width": "auto"})
+
+
+def row(*controls: widgets.Widget) -> widgets.HBox:
+    return widgets.HBox(controls, layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def _pick(diffs: Sequence[Diff]) -> widgets.Checkbox:
+    heading = markup.visible(", ".join(map(words.heading, diffs)))
+    layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": _EDGE}
+    return widgets.Checkbox(True, description=heading, indent=False, layout=layout)
+
+
+def _card(box: widgets.Checkbox, diffs: Sequence[Diff]) -> widgets.VBox:
+    lines = html("".join(markup.diff(diff.old, diff.new, diff.language) for diff in diffs))
+    return widgets.VBox([box, lines], layout={"border": _EDGE, "margin": "0 0 6px 0"})

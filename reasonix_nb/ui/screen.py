@@ -1,7 +1,8 @@
 """One action's output under a cell: live while it runs, static when it ends."""
 
 import secrets
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from IPython.display import display
 
@@ -16,14 +17,46 @@ if TYPE_CHECKING:
     from reasonix_nb.ui.transcript import LiveTranscript
 
 
+Bundle = dict[str, str]
+
+
+class Outlet(Protocol):
+    """Where a screen is. Each thing shown takes the place of the last."""
+
+    def static(self, bundle: Bundle) -> None: ...
+
+    def live(self, widget: Any) -> None: ...
+
+
+class UnderCell:
+    def __init__(self) -> None:
+        self._display_id = secrets.token_hex(16)
+        self._shown = False
+
+    def static(self, bundle: Bundle) -> None:
+        display(bundle, raw=True, display_id=self._display_id, update=self._shown)
+        self._shown = True
+
+    def live(self, widget: Any, in_words: str = "Working…") -> None:
+        self.static(widget._repr_mimebundle_() | {"text/plain": in_words})
+
+
 class Screen:
     """Also the approver: buttons where the bridge can hear them, `input()` elsewhere."""
 
-    def __init__(self, bridge: Bridge | None, *, has_widgets: bool) -> None:
+    def __init__(
+        self,
+        outlet: Outlet,
+        bridge: Bridge | None,
+        finished: Callable[[Sequence[Event]], Bundle],
+        *,
+        has_widgets: bool,
+    ) -> None:
+        self._outlet = outlet
         self._bridge = bridge
+        self._finished = finished
         self._has_widgets = has_widgets
         self._tape = Tape()
-        self._display_id = secrets.token_hex(16)
         self._shown = False
         self._live: LiveTranscript | None = None
 
@@ -43,30 +76,25 @@ class Screen:
         if not (self._bridge and self._bridge.channel.tap):
             return self._ask_by_typing(approval)
         from reasonix_nb.ui.review import Review
-        from reasonix_nb.ui.transcript import discard
 
         live, review = self._go_live(), Review(approval)
         self._bridge.serve(review.comm_ids, True)
         try:
-            live.slot.children = [review.widget]
-            live.say("Waiting for you")
-            if not self._bridge.wait(lambda: review.decision is not None):
-                return Decision("nobody")
+            with live.asking(review.widget, approval.verdict):
+                self._bridge.wait(lambda: review.decision is not None)
         finally:
             self._bridge.serve(review.comm_ids, False)
-            live.slot.children = []
-            discard(review.widget)
         return review.decision or Decision("nobody")
 
     def close(self) -> None:
         if self._tape or self._shown:
-            self._show(blocks.bundle(self._tape.events))
+            self._show(self._finished(self._tape.events))
         self._end_live()
 
     def _ask_by_typing(self, approval: Approval) -> Decision:
         def show(asked: Approval) -> None:
             # Static, so that the diff is in view even where widgets do not render.
-            bundle = blocks.bundle(self._tape.events)
+            bundle = blocks.bundle([each for each in self._tape.events if each != asked.verdict])
             bundle["text/html"] += markup.frame(blocks.approval(asked))
             bundle["text/plain"] += "\n" + words.approval(asked)
             self._show(bundle)
@@ -81,7 +109,8 @@ class Screen:
             self._live = LiveTranscript(stoppable=self._bridge is not None)
             for event in self._tape.events:
                 self._live(event)
-            self._show(self._live.widget._repr_mimebundle_() | {"text/plain": "Working…"})
+            self._outlet.live(self._live.widget)
+            self._shown = True
         return self._live
 
     def _end_live(self) -> None:
@@ -91,6 +120,6 @@ class Screen:
             discard(self._live.widget)
             self._live = None
 
-    def _show(self, bundle: dict[str, str]) -> None:
-        display(bundle, raw=True, display_id=self._display_id, update=self._shown)
+    def _show(self, bundle: Bundle) -> None:
+        self._outlet.static(bundle)
         self._shown = True

@@ -2,10 +2,13 @@
 
 import re
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import ipywidgets as widgets
 
 from reasonix_nb.events import (
+    Checklist,
     Event,
     Progress,
     Replied,
@@ -15,6 +18,7 @@ from reasonix_nb.events import (
     ToolFinished,
     ToolStarted,
     TurnFinished,
+    Verified,
 )
 from reasonix_nb.tape import Tape
 from reasonix_nb.ui import blocks, markup, words
@@ -47,11 +51,11 @@ def working(text: str, *, stoppable: bool) -> str:
 class LiveTranscript:
     def __init__(self, *, stoppable: bool) -> None:
         self.tape = Tape()
-        self._body, self.slot, self._status = widgets.VBox(), widgets.VBox(), html()
+        self._body, self._slot, self._status = widgets.VBox(), widgets.VBox(), html()
         # Its own widget, so that a redraw cannot swallow a click on it.
         self._stop = html(working("", stoppable=stoppable))
         self.widget = widgets.VBox(
-            [self._body, self.slot, widgets.HBox([self._status, self._stop])]
+            [self._body, self._slot, widgets.HBox([self._status, self._stop])]
         )
         self._drawn: list[list[widgets.HTML]] = []
         self._settled = 0
@@ -80,10 +84,29 @@ class LiveTranscript:
         if isinstance(event, ToolFinished):
             step = blocks.block(self.tape[self._step], event)
             self._drawn[self._step][0].value = markup.frame(step)
+        elif isinstance(event, Checklist):
+            self._drawn[changed][0].value = markup.frame(blocks.block(event))
         if isinstance(event, TurnFinished):
             self._status.value = self._stop.value = ""
         else:
             self.say(event.text if isinstance(event, Progress) else "Working")
+
+    @contextmanager
+    def asking(self, review: widgets.Widget, verdict: Verified | None) -> Iterator[None]:
+        """Show a review below the turn. It has the verdict by its buttons, so ours gives way."""
+        drawn = zip(self.tape.events, self._drawn, strict=False)
+        repeated = [shown[0].layout for event, shown in drawn if event == verdict]
+        for layout in repeated:
+            layout.display = "none"
+        self._slot.children = [review]
+        self.say("Waiting for you")
+        try:
+            yield
+        finally:
+            self._slot.children = []
+            discard(review)
+            for layout in repeated:
+                layout.display = None
 
     def say(self, doing: str) -> None:
         line = " · ".join([f"{doing}…", *self._figures])

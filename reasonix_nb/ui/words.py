@@ -1,6 +1,7 @@
 """Events and approvals in plain words, for a terminal and as the text of every other view."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from reasonix_nb.events import (
     Checklist,
@@ -8,6 +9,8 @@ from reasonix_nb.events import (
     Diff,
     Edited,
     Event,
+    Harvested,
+    Item,
     Notice,
     Ran,
     Repaired,
@@ -32,6 +35,22 @@ OUTCOMES = {
     "redone": "Redone",
 }
 ACTIONS = {"edit": "Edit", "insert": "Add", "delete": "Delete", "move": "Move"}
+KINDS = {
+    "subgoal": "Subgoals",
+    "hypothesis": "Hypotheses",
+    "uncertainty": "Uncertainties",
+    "rejected_path": "Rejected paths",
+}
+# Each choice on its button, and once it is made.
+CHOICES = {
+    "done": ("Done", "✓ done"),
+    "drop": ("Drop", "dropped"),
+    "pursue": ("Pursue", "to pursue"),
+    "rule_out": ("Rule out", "ruled out"),
+    "answer": ("Answer", "answered"),
+    "revive": ("Revive", "revived"),
+}
+NOTHING_HARVESTED = "The reasoning holds no plan."
 _ENDINGS = {"stopped": "Stopped", "failed": "Failed", "paused": "Paused"}
 _MOST_NAMED = 8
 
@@ -63,6 +82,10 @@ def diffs(shown: Iterable[Diff]) -> str:
 
 def heading(diff: Diff) -> str:
     return f"{ACTIONS[diff.action]} {diff.label}"
+
+
+def chosen(item: Item) -> str:
+    return CHOICES[item.choice][1] + (item.answer and f": {item.answer}")
 
 
 def figures(totals: Totals) -> list[str]:
@@ -107,6 +130,12 @@ def _describe(event: Event) -> str:
         case Checklist():
             steps = (f"[{'x' if done else ' '}] {text}" for text, done in event.items)
             return "\n".join([event.title, *steps])
+        case Harvested():
+            lines = []
+            for kind, items in groupby(event.items, lambda item: item.kind):
+                lines.append(KINDS[kind])
+                lines += (f"- {i.text}" + (i.choice and f" ({chosen(i)})") for i in items)
+            return "\n".join(lines) or NOTHING_HARVESTED
         case Stale():
             names = f" ({listed(event.variables)})" if event.variables else ""
             return (

@@ -3,6 +3,7 @@
 // Browsers cache this file for good: after a release, a change needs a new number in its name.
 (() => {
   const PROTOCOL = 1;
+  const ANSWER = 'application/vnd.reasonix-nb.click+json';
   const LONGEST_TEXT = 200000;
 
   let scope;
@@ -28,9 +29,24 @@
         id: 'reasonix-nb:bridge',
         autoStart: true,
         requires: [INotebookTracker],
-        activate(_, tracker) {
+        activate(app, tracker) {
           tracker.forEach(attach);
           tracker.widgetAdded.connect((_, panel) => attach(panel));
+          const press = button => {
+            // A view of one output, dragged out of its notebook, knows that notebook's path.
+            const holder = [...app.shell.widgets('main')].find(each => each.node.contains(button));
+            const panel = tracker.find(
+              each => each.node.contains(button) || each.context.path === holder?.content?.path
+            );
+            if (panel) pages.get(panel.context).press(button);
+          };
+          document.addEventListener('click', ({ target }) => {
+            if (target.matches?.('.reasonix-button')) press(target);
+          });
+          document.addEventListener('keydown', ({ target, key, isComposing }) => {
+            if (key !== 'Enter' || isComposing || !target.matches?.('.reasonix-form input')) return;
+            target.closest('.reasonix-form').querySelector('.reasonix-button')?.click();
+          });
         }
       };
       return () => ({ __esModule: true, default: plugin });
@@ -68,14 +84,44 @@
 
     addView(panel) {
       this.views.push(panel);
-      panel.node.addEventListener('click', ({ target }) => {
-        if (target.closest?.('.reasonix-stop')) this.kernel?.interrupt();
-        if (target.closest?.('.reasonix-refresh')) this.execute('%reasonix refresh');
-      });
     }
 
-    execute(code) {
-      this.kernel?.requestExecute({ code, store_history: false, stop_on_error: false });
+    execute(code, metadata) {
+      const content = { code, store_history: false, stop_on_error: false };
+      return this.kernel?.requestExecute(content, true, metadata);
+    }
+
+    /** Anyone can write such a button, so it travels as data, and the kernel checks its ticket. */
+    async press(button) {
+      if (button.value === 'stop') return this.kernel?.interrupt();
+      if (button.disabled) return;
+      const text = button.closest('.reasonix-form')?.querySelector('input, textarea')?.value ?? '';
+      const redraw = this.redrawer(button);
+      const label = button.textContent;
+      let answer = { refused: 'Reasonix is not loaded in this kernel. Run its cells again.' };
+      Object.assign(button, { disabled: true, textContent: `${label}…` });
+      const future = this.execute('%reasonix --clicked', { reasonix_click: { button: button.value, text } });
+      if (future) future.onIOPub = ({ content }) => (answer = content.data?.[ANSWER] ?? answer);
+      await future?.done.catch(() => {});
+      Object.assign(button, { disabled: false, textContent: label });
+      if (answer.bundle) redraw(answer.bundle);
+      else refuse(button, answer.refused);
+    }
+
+    /** Replaces the output that holds `node`, in the model, so that it is saved as it looks. */
+    redrawer(node) {
+      const cells = this.views.flatMap(view => (view.isDisposed ? [] : view.content.widgets));
+      const area = cells.find(cell => cell.node.contains(node))?.outputArea;
+      // The panel's widgets are redrawn by the kernel.
+      if (!area || node.closest('.jupyter-widgets')) return () => {};
+      const index = area.widgets.findIndex(output => output.node.contains(node));
+      const ticket = node.value.split(' ')[0];
+      return data => {
+        const output = index < area.model.length && area.model.get(index);
+        if (output && `${output.data['text/html']}`.includes(ticket)) {
+          area.model.set(index, { output_type: 'display_data', data, metadata: {} });
+        }
+      };
     }
 
     /** Each request says where it comes from, so the kernel never has to probe for us. */
@@ -119,7 +165,7 @@
 
     receive(message) {
       const call = message.header.msg_type === 'comm_msg' && message.content.data?.reasonix_nb;
-      if (!call || (call.page ? call.page !== this.id : !this.isReloadOf(call.args))) return;
+      if (!call || !this.isAddressed(call, message)) return;
       this.calls = this.calls.then(async () => {
         const reply = { n: call.n };
         try {
@@ -130,6 +176,12 @@
         }
         if (call.via) this.send(reply, call.via, message);
       }).catch(console.error);
+    }
+
+    isAddressed(call, message) {
+      // The panel acts in the page where it was clicked, which may be newer than the kernel knows.
+      if (call.op === 'execute') return message.parent_header.session === this.kernel.clientId;
+      return call.page ? call.page === this.id : this.isReloadOf(call.args);
     }
 
     isReloadOf({ path, within }) {
@@ -146,7 +198,7 @@
         case 'begin': return this.begin(args);
         case 'end': return this.end(args);
         case 'keep_count': return this.keepCount(args);
-        case 'execute': return this.execute(args.code);
+        case 'execute': return void this.execute(args.code);
         default: throw Error(`unknown call ${op}`);
       }
     }
@@ -279,6 +331,14 @@
         model.executionCount = data.execution_count;
       }
     }
+  }
+
+  function refuse(button, reason) {
+    const after = button.closest('.reasonix-form') ?? button;
+    if (!after.nextElementSibling?.matches('[role=alert]')) {
+      after.insertAdjacentHTML('afterend', '<div role="alert" style="white-space:normal"></div>');
+    }
+    after.nextElementSibling.textContent = reason;
   }
 
   const wellFormed = text => text?.replace(/\p{Surrogate}/gu, '\ufffd');

@@ -1,0 +1,104 @@
+"""Plan mode's answer as a list of steps, and the ticking of those steps as they are done."""
+
+import re
+import textwrap
+
+from reasonix_nb.agent.choices import listed_note
+from reasonix_nb.agent.loop import Loop
+from reasonix_nb.agent.plan_prompts import WORDS
+from reasonix_nb.context.records import Listed
+from reasonix_nb.events import Checklist, Edited, Event, Steps, ToolFinished
+
+TITLE = "Plan"
+
+_NUMBERED = re.compile(r"(?i) ?(?:#+ +)?(\*\*)?(?:step +)?(\d{1,3})(?:[.):](?!\d)|[、：]) *(.*)")
+_TAG = re.compile(r"(?i)\[steps? ([\d,\s–-]{1,200})\]")
+_SPAN = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
+
+
+def split(answer: str) -> tuple[str, list[str]]:
+    """The prose around the answer's last numbered list, and that list's steps."""
+    lines, fenced = answer.split("\n"), False
+    starts: list[tuple[int, str]] = []
+    outside = []
+    for index, line in enumerate(lines):
+        if not fenced and (found := _NUMBERED.fullmatch(line)):
+            starts = [] if found[2] == "1" else starts
+            if int(found[2]) == len(starts) + 1:
+                starts.append((index, ((found[1] or "") + found[3]).removeprefix("****")))
+        if line.lstrip().startswith(("```", "~~~")):
+            fenced = not fenced
+        elif not fenced:
+            outside.append(index)
+    if not starts:
+        return answer, []
+    first, last = starts[0][0], starts[-1][0]
+    closing = (i for i in outside if i > last and lines[i][:1].strip() and not lines[i - 1].strip())
+    ends = [*(index for index, _ in starts[1:]), next(closing, len(lines))]
+    steps = [
+        "\n".join([head, textwrap.dedent("\n".join(lines[start + 1 : end]))]).strip()
+        for (start, head), end in zip(starts, ends, strict=True)
+    ]
+    return "\n".join([*lines[:first], "", *lines[ends[-1] :]]).strip(), steps
+
+
+def draw_up(loop: Loop, answer: str) -> None:
+    if steps := tuple((step, False) for step in split(answer)[1]):
+        conversation, turn = loop.model.conversation, loop.model.turn
+        conversation.record(Listed(turn, steps))
+        loop.bench.emit(Checklist(TITLE, conversation.checklists[turn], turn))
+
+
+def as_note(steps: Steps) -> str:
+    lines = [f"{n}. {'(done) ' * done}{text}" for n, (text, done) in enumerate(steps, 1)]
+    return listed_note(WORDS["steps"], lines)
+
+
+class Ticker:
+    """The model says which steps its calls are for; only what became of the calls ticks them."""
+
+    def __init__(self, loop: Loop, planned_in: int) -> None:
+        self._loop = loop
+        self._turn = planned_in
+        self._steps = loop.model.conversation.checklists[planned_in]
+        self._clean = True
+        self._drafted: dict[int, set[str]] = {}
+        """The steps that wait for the draft, and the changes that it held at the time."""
+
+    def show(self) -> None:
+        self._loop.bench.emit(Checklist(TITLE, self._steps))
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, ToolFinished):
+            self._finished(event.ok)
+        elif isinstance(event, Edited):
+            applied = {diff.key for diff in event.diffs if event.outcome == "applied"}
+            self._tick({step for step, keys in self._drafted.items() if keys <= applied})
+            self._drafted = {}
+
+    def _finished(self, ok: bool) -> None:
+        log, workspace = self._loop.thread.log, self._loop.bench.workspace
+        place = next(at for at in reversed(range(len(log))) if log[at].tool_calls)
+        reply = log[place]
+        self._clean = ok and (self._clean or log[-1] is reply)
+        # The log holds the results of the reply's earlier calls, but not yet this one's.
+        if not self._clean or len(log) - place < len(reply.tool_calls):
+            return
+        named = self._named(reply.content + "".join(call.arguments for call in reply.tool_calls))
+        if workspace.has_draft:
+            keys = {diff.key for diff in workspace.draft(workspace.cells()).diffs()}
+            self._drafted |= dict.fromkeys(named, keys)
+        else:
+            self._tick(named)
+
+    def _named(self, text: str) -> set[int]:
+        spans = [span for tag in _TAG.findall(text) for span in _SPAN.findall(tag)]
+        numbers = range(1, len(self._steps) + 1)
+        return {n for n in numbers for low, high in spans if int(low) <= n <= int(high or low)}
+
+    def _tick(self, numbers: set[int]) -> None:
+        steps = tuple((text, done or n in numbers) for n, (text, done) in enumerate(self._steps, 1))
+        if steps != self._steps:
+            self._steps = steps
+            self._loop.model.conversation.record(Listed(self._turn, steps))
+            self.show()
