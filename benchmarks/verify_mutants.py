@@ -113,10 +113,11 @@ def main():
         print("|", " | ".join(map(str, (group, fact, len(chosen), *counts, by_text))), "|")
     print(dict(Counter(row[5] for row in rows)))
     for group, fact, verdict, _, notebook, kind, report in rows:
-        if verdict and (verdict == "same") != (fact == "keeps"):
+        doubted = group == "refactor" and verdict not in ("", "same")
+        if doubted or (verdict == "same" and fact != "keeps"):
             print(f"\n{notebook}, {group} {kind}, oracle: {fact}\n{report}")
     honest = [row[2] for row in rows if row[0] == "refactor"]
-    missed = any(row[1] != "keeps" and row[2] == "same" for row in rows)
+    missed = any(row[0] == "mutant" and row[1] != "keeps" and row[2] == "same" for row in rows)
     return missed or honest.count("same") < 0.96 * len(honest)
 
 

@@ -87,12 +87,10 @@ def test_a_prepared_check_starts_no_process(project, bubblewrap):
         return set(project.cache.glob("scratch/*"))
 
     used = set()
-    verifier = prepared(project, "import json\nx = 1", progress=lambda line: used.update(runs()))
+    code = "import rich.style\n%s = 1"
+    verifier = prepared(project, code % "x", progress=lambda line: used.update(runs()))
     early = runs()
-    assert (
-        project.check("import json\nx = 1", "import json\ny = 1", verifier=verifier).verdict
-        == "same"
-    )
+    assert project.check(code % "x", code % "y", verifier=verifier).verdict == "same"
     assert used == early
 
 

@@ -56,6 +56,8 @@ class _SeedOnImport:
             "numpy.random": _seed_numpy,
             "polars": lambda module: module.set_random_seed(SEED),
             "torch": lambda module: module.manual_seed(SEED),
+            # It draws from `random` as it loads, and scikit-learn loads it.
+            "rich.style": lambda module: None,
         }
         self.finding = False
 
@@ -73,7 +75,10 @@ class _SeedOnImport:
             execute = spec.loader.exec_module
 
             def execute_and_seed(module: ModuleType) -> None:
+                was_unused = _random_is_unused()
                 execute(module)
+                if was_unused:
+                    random.seed(SEED)
                 self.waiting[name](module)
 
             spec.loader.exec_module = execute_and_seed  # type: ignore[method-assign]
@@ -90,9 +95,13 @@ def fix() -> None:
     tempfile._get_candidate_names().rng.seed(SEED)  # type: ignore[attr-defined]
 
 
+def _random_is_unused() -> bool:
+    return random.getstate() == random.Random(SEED).getstate()
+
+
 def untouched() -> bool:
     """Whether nothing has drawn from the global generators."""
-    if random.getstate() != random.Random(SEED).getstate():
+    if not _random_is_unused():
         return False
     generators = sys.modules.get("numpy.random")
     if not generators:
