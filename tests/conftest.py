@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,14 @@ def test_data():
     if not folder or not Path(folder, "corpus").is_dir():
         pytest.skip("REASONIX_TEST_DATA does not name a folder with corpus/ and recordings/")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+    return found
 
 
 @pytest.fixture

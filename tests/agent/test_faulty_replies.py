@@ -15,7 +15,8 @@ PATCH = "@@ write c1\nx = 2"
 def dsml(bar="｜", gap="", wrapper="tool_calls"):
     tag = f"{bar}DSML{bar}{gap}"
     parameter = f'<{tag}parameter name="patch" string="true">{PATCH}</{tag}parameter>'
-    return f'<{tag}{wrapper}>\n<{tag}invoke name="edit">\n{parameter}\n</{tag}invoke>\n</{tag}{wrapper}>'
+    invoke = f'<{tag}invoke name="edit">\n{parameter}\n</{tag}invoke>'
+    return f"<{tag}{wrapper}>\n{invoke}\n</{tag}{wrapper}>"
 
 
 def repairs(turn):

@@ -1,5 +1,4 @@
 import os
-import shutil
 import sys
 
 import pytest
@@ -9,13 +8,10 @@ from tests.browser.jupyter import Jupyter, Notebook
 
 
 @pytest.fixture(scope="session")
-def browser():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "chrome"))), None)
-    if not found:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
+def browser(chromium):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=quiet)
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
 
 
 @pytest.fixture(scope="session")

@@ -135,9 +135,8 @@ class Notebook:
         expect(self.cell(index).locator(".jp-InputPrompt")).to_have_text(re.compile(r"\[\d+\]"))
 
     def cell(self, index):
-        self.js("void panel.content.scrollToItem(argument)", index)
-        shown = ".jp-NotebookPanel:not(.lm-mod-hidden)"
-        return self.page.locator(f"{shown} .jp-Cell[data-windowed-list-index='{index}']")
+        panel = self.js("(panel.content.scrollToItem(argument), panel.id)", index)
+        return self.page.locator(f"[id='{panel}'] .jp-Cell[data-windowed-list-index='{index}']")
 
     def output(self, index):
         return self.cell(index).locator(".jp-Cell-outputArea")

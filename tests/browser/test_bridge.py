@@ -85,7 +85,7 @@ def test_cells_are_inserted_moved_deleted_and_run_and_undo_restores_outputs(lab,
     book = notebook(lab, plot, "md:Notes", "'kept'", "%%reasonix auto\ngo", "%reasonix undo")
     book.run(0, 1, 3)
     before, figure = book.sources(), book.outputs(1)
-    new = "from IPython.display import HTML\nprint('printed')\ndisplay(HTML('<b>bold</b>'))\n!echo shell"
+    new = "print('printed')\ndisplay({'text/html': '<b>bold</b>'}, raw=True)\n!echo shell"
     server.add(edit(f"@@ delete c2\n@@ move c4 after c1\n@@ insert after c3\n{new}", then="run"))
     book.start(4)
     expect(book.output(4)).to_contain_text("Done.")
