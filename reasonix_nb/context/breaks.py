@@ -14,6 +14,7 @@ from reasonix_nb.llm.messages import Json
 
 _CONTEXT = 40
 _REALIGNMENTS = 16
+_NEED_NO_PLACE = ("changed tool", "tool order", "response format", "new conversation")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
 _VOLATILE = {
@@ -39,7 +40,8 @@ class Break(Struct, frozen=True):
 
     @property
     def phrase(self) -> str:
-        return f"{self.cause} in {self.segment}" if self.place else self.cause
+        is_placed = self.place and self.cause not in _NEED_NO_PLACE
+        return f"{self.cause} in {self.segment}" if is_placed else self.cause
 
 
 def find_break(

@@ -7,7 +7,7 @@ from itertools import groupby, islice
 
 from reasonix_nb.context.breaks import find_break, shared_length
 from reasonix_nb.context.segments import Segment, segments
-from reasonix_nb.context.template import spelled
+from reasonix_nb.context.template import END, spelled
 from reasonix_nb.lab.pictures import Picture, framed
 from reasonix_nb.llm.messages import Json
 
@@ -61,7 +61,7 @@ def _lines(old: list[Segment], new: list[Segment]) -> Iterator[str]:
 
 
 def _summary(part: Segment) -> str:
-    start = " ".join(spelled(part.text[:_LINE]).split())
+    start = " ".join(spelled(part.text[:_LINE].removesuffix(END)).split())
     return f"{part.name} {part.role}: {_clipped(start, 0, 60)}"
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from msgspec import Struct, structs
 
@@ -53,7 +54,9 @@ class Replay:
         self._rules, self._prices, self._exact = rules, prices, exact
         self._cache = PrefixCache(rules)
         self._played: list[_Played] = []
-        self._latest_with: dict[int, int] = {}
+        self._keys: list[int] = []
+        self._began_with: dict[int, int] = {}
+        self._ended_with: dict[int, int] = {}
         self._recent: dict[int, list[Segment]] = {}
 
     def run(self, exchanges: Sequence[Exchange]) -> Iterator[Outcome]:
@@ -84,13 +87,18 @@ class Replay:
         return outcome
 
     def _predecessor(self, parts: list[Segment], number: int) -> int | None:
-        """The latest request of those that begin most like this one, as traffic may interleave."""
-        key = 0
-        keys = [0, *(key := hash((key, part.text)) for part in parts[1:-1])]
-        latest = next(
-            (self._latest_with[k] for k in reversed(keys) if k in self._latest_with), None
-        )
-        self._latest_with.update(dict.fromkeys(keys, number))
+        """Traffic may interleave, so the request before is not always the one to compare with."""
+        key, texts = 0, [part.text for part in parts[1:-1]]
+        starts = [0, *(key := hash((key, text)) for text in texts)]
+        # Where one request ended is how a later one is recognised, whatever it did to its start.
+        joints = list(map(hash, pairwise(texts)))
+        start = next((key for key in reversed(starts) if key in self._began_with), 0)
+        latest = self._began_with.get(start)
+        if latest is not None and self._keys[latest] != start:
+            latest = max([latest, *(self._ended_with.get(joint, 0) for joint in joints)])
+        self._began_with.update(dict.fromkeys(starts, number))
+        self._ended_with.update(dict.fromkeys(joints[-1:], number))
+        self._keys.append(starts[-1])
         return latest
 
     def _explain(

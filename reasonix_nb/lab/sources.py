@@ -4,9 +4,10 @@ import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
+from msgspec import Meta, Struct
 
 from reasonix_nb.agent.figures import Figures
 from reasonix_nb.errors import ReasonixError
@@ -84,7 +85,7 @@ def _exchange(item: Any, where: str) -> Exchange:
         record = {"request": record}
     body = record.get("request", record.get("body"))
     try:
-        msgspec.convert(body, _Request)
+        msgspec.convert(record | {"body": body}, _Shape)
         return msgspec.convert(record | {"body": body}, Exchange)
     except msgspec.ValidationError as error:
         raise ReasonixError(
@@ -93,8 +94,39 @@ def _exchange(item: Any, where: str) -> Exchange:
         ) from None
 
 
-class _Request(msgspec.Struct):
-    messages: list[Json]
+class _Function(Struct):
+    name: str
+    arguments: str
+
+
+class _Call(Struct):
+    function: _Function
+
+
+class _Message(Struct):
+    role: str
+    content: str | list[Json] | None = None
+    reasoning_content: str | None = None
+    tool_calls: list[_Call] | None = None
+
+
+class _Request(Struct):
+    messages: list[_Message]
+
+
+class _Usage(Struct):
+    completion_tokens: Annotated[int, Meta(ge=0)] = 0
+    prompt_cache_hit_tokens: int | None = None
+    prompt_tokens_details: dict[str, int | None] | None = None
+
+
+class _Shape(Struct):
+    """What the lab relies on in a record. The record itself is kept as it came."""
+
+    body: _Request
+    reply: _Message | None = None
+    usage: _Usage | None = None
+    at: Annotated[float, Meta(ge=0, le=1e11)] | None = None
 
 
 def _quoted_reply(exchanges: list[Exchange], place: int) -> Json | None:

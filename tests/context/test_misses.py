@@ -34,8 +34,8 @@ def test_an_extension_is_judged_by_the_reported_hit_and_the_pause(idle, hit, rea
         ({"reasoning_effort": "medium", "model": "deepseek-v4-flash"}, "new text only"),
         ({"thinking": {"type": "disabled"}}, "effort switch"),
         ({"user_id": "b"}, "user switch"),
-        ({"tool_choice": "none"}, "changed tool in tools"),
-        ({"response_format": {"type": "json_object"}}, "response format in format"),
+        ({"tool_choice": "none"}, "changed tool"),
+        ({"response_format": {"type": "json_object"}}, "response format"),
     ],
 )
 def test_only_fields_that_reach_the_prompt_break_it(fields, reason):

@@ -49,6 +49,11 @@ def test_interleaved_conversations_are_each_compared_with_their_own_past():
     assert list(lab.analyze(mixed).breaks.index) == [0, 1]
 
 
+def test_a_request_is_compared_with_the_one_it_continues_not_an_old_one_that_starts_alike():
+    breaks = lab.vary(lab.sample(), shuffle_tools=True, compact_at=14).breaks
+    assert set(breaks.cause.drop(15)) == {"cold start", "tool order"}
+
+
 def test_a_reply_that_is_not_sent_back_as_written_is_a_break():
     breaks = lab.vary(SAMPLE[:3], strip_reasoning=True).breaks
     assert breaks.loc[2].cause == "dropped reasoning"
@@ -91,7 +96,12 @@ def test_snapshots_and_diffs_reach_any_request_and_keep_text_as_text():
         (json.dumps(BODIES[0]) + "\n\n{oops", "Line 3"),
         ('{"request": {"messages": 3}}', "Line 1"),
         ('{"version": 9}', "Upgrade"),
-        ('{"messages": [{"content": "x"}]}', "no 'role'"),
+        ('{"messages": [{"content": "x"}]}', "`role`"),
+        ('{"request": {"messages": []}, "at": 1800000000000}', r"\.at`"),
+        (
+            '{"request": {"messages": []}, "reply": {"role": "assistant", "tool_calls": [1]}}',
+            r"\.reply",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_the_place(tmp_path, text, message):

@@ -23,7 +23,9 @@ def run(name, **wanted):
             cells.append(nbformat.v4.new_code_cell(SOLUTION.search(following.source)[1] + marking))
     wanted |= {"requests": "server.requests", "statuses": "[e.status for e in server.exchanges]"}
     fields = ", ".join(f"{key}={expression}" for key, expression in wanted.items())
-    cells.append(nbformat.v4.new_code_cell(f"import json; print(json.dumps(dict({fields}), indent=0))"))
+    cells.append(
+        nbformat.v4.new_code_cell(f"import json; print(json.dumps(dict({fields}), indent=0))")
+    )
     exercises, notebook.cells = len(cells) - len(notebook.cells) - 1, cells
     *outputs, last = (o for cell in execute(notebook).cells for o in cell.get("outputs", ()))
     printed = "".join(output.get("text", "") for output in outputs)
@@ -60,6 +62,23 @@ def test_verified_refactor():
     assert found["untouched"]
     assert "inclusive" in found["saved"]
     assert "The results are the same" not in found["printed"]
+
+
+def test_reasoning_as_a_plan():
+    found = run(
+        "reasoning-as-a-plan",
+        purposes="list(agent.usage().purpose)",
+        items="list(plan.to_frame().text)",
+        means="list(sales.groupby(sales.index.month).mean())",
+    )
+    asked, _, steered, concluded = found["requests"]
+    assert [purpose == "harvest" for purpose in found["purposes"]] == [False, True, False, False]
+    assert len(found["items"]) == 5 and "A rival opened" not in found["items"]
+    assert causes([asked, steered, concluded]) == ["cold start"]
+    assert "On 20 March" in steered["messages"][-1]["content"]
+    assert "Demand fell" not in json.dumps(concluded)
+    assert re.search(r"3 +20 ", concluded["messages"][-1]["content"])
+    assert found["means"][2] == max(found["means"])
 
 
 def test_prefix_caching():
