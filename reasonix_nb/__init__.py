@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from reasonix_nb.api import verify as verify
     from reasonix_nb.errors import ReasonixError as ReasonixError
     from reasonix_nb.inkernel import current as current
+    from reasonix_nb.tools.capabilities.functions import tool as tool
 
 # Each name is imported when first used, so that loading the extension costs next to nothing.
 _HOMES = {
@@ -16,6 +17,7 @@ _HOMES = {
     "ReasonixError": "errors",
     "current": "inkernel",
     "lint": "api",
+    "tool": "tools.capabilities.functions",
     "verify": "api",
 }
 __all__ = list(_HOMES)

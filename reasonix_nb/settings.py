@@ -21,6 +21,9 @@ from reasonix_nb.errors import ReasonixError
 DEEPSEEK_URL = "https://api.deepseek.com"
 FLASH = "deepseek-flash"
 PRO = "deepseek-v4-pro"
+KEYS = ("api_key", "mojeek_key")
+SKILL_PATHS = ("~/.agents/skills", "~/.claude/skills", ".agents/skills", ".claude/skills")
+_LISTS = ("skill_paths", "skills_off", "fetch_allow")
 
 Mode = Literal["code", "auto", "plan", "chat"]
 Dialect = Literal["deepseek", "openai"]
@@ -86,6 +89,16 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     prices: tuple[Price, ...] = ()
     holidays: tuple[date, ...] = ()
     examples: tuple[Example, ...] = ()
+    shell_timeout: Seconds = 120
+    mcp_timeout: Seconds = 60
+    web_timeout: Seconds = 20
+    skill_paths: tuple[str, ...] = SKILL_PATHS
+    skills_off: tuple[str, ...] = ()
+    searxng_url: str = ""
+    mojeek_url: str = "https://api.mojeek.com/search"
+    mojeek_key: str = ""
+    fetch_allow: tuple[str, ...] = ()
+    embedding_model: str = "Xenova/all-MiniLM-L6-v2"
 
     def __repr__(self) -> str:
         return f"Settings({self.shown()})"
@@ -96,7 +109,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     def shown(self) -> dict[str, Any]:
         """Every setting, safe to print."""
-        return msgspec.structs.asdict(self) | {"api_key": "(set)" if self.api_key else ""}
+        keys = {name: "(set)" if getattr(self, name) else "" for name in KEYS}
+        return msgspec.structs.asdict(self) | keys
 
     def changed(self, **values: Any) -> "Settings":
         return _checked(msgspec.structs.asdict(self), values, "") if values else self
@@ -156,13 +170,24 @@ def _checked(base: Mapping[str, Any], values: Mapping[str, Any], where: str) -> 
         close = difflib.get_close_matches(name.lower(), Settings.__struct_fields__, n=1)
         hint = f" Did you mean `{close[0]}`?" if close else ""
         raise ReasonixError(f"There is no setting `{name}`{where}.{hint}")
+    # A variable, like `set`, can give a list only as text with commas.
+    lists = {
+        name: [each.strip() for each in text.split(",") if each.strip()]
+        for name in _LISTS
+        if isinstance(text := values.get(name), str)
+    }
     try:
-        settings = msgspec.convert({**base, **values}, Settings, strict=False)
+        settings = msgspec.convert({**base, **values, **lists}, Settings, strict=False)
     except msgspec.ValidationError as error:
         raise ReasonixError(f"Bad setting{where}: {_explain(error)}") from None
-    for url in (settings.base_url, *(provider.base_url for provider in settings.providers)):
+    urls = [("base_url", each.base_url) for each in settings.providers]
+    urls.append(("base_url", settings.base_url))
+    urls += [
+        (name, str(values[name])) for name in ("searxng_url", "mojeek_url") if values.get(name)
+    ]
+    for name, url in urls:
         if not re.match(r"https?://[^\s/]+", url) or not _has_host(url):
-            raise ReasonixError(f"Bad setting{where}: `base_url` must be an http(s):// address.")
+            raise ReasonixError(f"Bad setting{where}: `{name}` must be an http(s):// address.")
     return settings
 
 

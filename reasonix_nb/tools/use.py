@@ -1,15 +1,70 @@
 """The one tool behind which every other capability stands."""
 
+import json
+from typing import Protocol
+
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.capabilities.announcements import news
+from reasonix_nb.tools.capabilities.functions import offered
+from reasonix_nb.tools.capabilities.project import Project
+from reasonix_nb.tools.capabilities.registry import BUILT_IN
 
 
-def use(bench: Bench, name: str, arguments: Json) -> Result:
+class Capability(Protocol):
+    def describe(self) -> str: ...
+
+    def call(self, bench: Bench, arguments: Json) -> Result: ...
+
+
+def use(bench: Bench, name: str, arguments: Json | None = None) -> Result:
     """Call a capability that a note names."""
-    raise ReasonixError(f"There is no capability `{name}`.")
+    arguments = _well_formed(arguments or {})
+    try:
+        if name.strip() == "help":
+            result = Result(_help(bench, arguments))
+        else:
+            result = _find(bench, name.strip()).call(bench, arguments)
+    except OSError as error:
+        raise ReasonixError(f"{name} failed: {error}") from None
+    return Result(bench.bounded(result.text), result.ok)
 
 
 def notes(bench: Bench) -> list[str]:
     """What the model has not yet been told of capabilities, instructions and memory."""
-    return []
+    return news(bench)
+
+
+def _help(bench: Bench, arguments: Json) -> str:
+    names = [each for each in arguments.values() if isinstance(each, str) and each.strip()]
+    return "\n".join(_find(bench, name.strip()).describe() for name in names or BUILT_IN)
+
+
+def _find(bench: Bench, name: str) -> Capability:
+    if name in BUILT_IN:
+        from reasonix_nb.tools.capabilities.built_in import BuiltIn
+
+        return BuiltIn(name)
+    if offer := offered().get(name):
+        from reasonix_nb.tools.capabilities.function_calls import Function
+
+        return Function(name, offer)
+    from reasonix_nb.tools.capabilities.mcp_config import servers
+    from reasonix_nb.tools.capabilities.mcp_servers import Remote
+
+    project = Project(bench.workspace.document.path, bench.settings)
+    known, _ = servers(project)
+    server, _, tool = name.partition(".")
+    if server in known:
+        return Remote(bench, project, known[server], tool)
+    names = " ".join([*BUILT_IN, *offered(), *known])
+    raise ReasonixError(f"There is no capability `{name[:80]}`. There are: {names}.")
+
+
+def _well_formed(arguments: Json) -> Json:
+    try:
+        json.dumps(arguments, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ReasonixError("The arguments hold half of a surrogate pair.") from None
+    return arguments

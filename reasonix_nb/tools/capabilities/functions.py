@@ -1,1 +1,71 @@
 """Functions in the notebook, offered to the model."""
+
+import inspect
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, overload
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.tools.capabilities.registry import BUILT_IN
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Offer(NamedTuple):
+    function: Callable[..., Any]
+    reads_only: bool
+    usage: str
+
+
+_OFFERS: dict[str, Offer] = {}
+
+
+@overload
+def tool(function: F, /, *, name: str = "", reads_only: bool = False) -> F: ...
+@overload
+def tool(*, name: str = "", reads_only: bool = False) -> Callable[[F], F]: ...
+def tool(function: Any = None, /, *, name: str = "", reads_only: bool = False) -> Any:
+    """Offer a function to the model, which learns its signature and docstring.
+
+    Each call needs approval. With `reads_only`, plan mode may call it too.
+    """
+    from reasonix_nb.tools.capabilities.text import first_line
+
+    if function is None:
+        return partial(tool, name=name, reads_only=reads_only)
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except (TypeError, ValueError):
+        raise ReasonixError("`tool` takes a function, as in `@rx.tool` above a `def`.") from None
+    name = name or getattr(function, "__name__", "")
+    if not name.isidentifier() or name in (*BUILT_IN, "help"):
+        raise ReasonixError(f'`{name}` is taken or is no name. Use `@rx.tool(name="another")`.')
+    usage = f"{name}({', '.join(map(described, parameters))})"
+    summary = first_line(inspect.getdoc(function) or "")
+    _OFFERS[name] = Offer(function, reads_only, f"{usage} {summary}".strip())
+    return function
+
+
+def offered() -> dict[str, Offer]:
+    return {name: offer for name, offer in _OFFERS.items() if _is_current(offer.function)}
+
+
+def described(parameter: inspect.Parameter) -> str:
+    """A parameter as it is written, without module names. Only a plain default is shown."""
+    kind, default = parameter.annotation, parameter.default
+    hint = kind if isinstance(kind, str) else inspect.formatannotation(kind)
+    hint = "" if kind is parameter.empty else ": " + re.sub(r"(?<!['\w.])(?:\w+\.)+", "", hint)
+    if default is parameter.empty:
+        return parameter.name + hint
+    plain = default is None or (isinstance(default, str | int | float) and len(repr(default)) < 40)
+    return f"{parameter.name}{hint} = {repr(default) if plain else '...'}"
+
+
+def _is_current(function: Any) -> bool:
+    """A top-level function that was deleted, or defined anew without the decorator, is gone."""
+    inner = inspect.unwrap(function)
+    if not inspect.isfunction(inner) or not inner.__qualname__.isidentifier():
+        return True
+    named = inner.__globals__.get(inner.__name__)
+    return callable(named) and inspect.unwrap(named) is inner

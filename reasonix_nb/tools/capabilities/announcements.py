@@ -1,0 +1,142 @@
+"""Tells the model, once, what it can use and what the user wants it to keep in mind."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Notice
+from reasonix_nb.notebook.handles import digest
+from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.capabilities.functions import offered
+from reasonix_nb.tools.capabilities.project import Project
+from reasonix_nb.tools.capabilities.registry import BUILT_IN
+
+_NAMED_WHEN_NEEDED = ("job_output", "job_kill", "skill", "forget", "web_search")
+_ALWAYS = " ".join(name for name in BUILT_IN if name not in _NAMED_WHEN_NEEDED)
+_HEADINGS = {
+    "skill": "Skills; before a task that fits one, load it with use skill(name):",
+    "server": "MCP servers; use NAME lists the tools, use NAME.TOOL calls one:",
+    "function": "The user's functions, for use:",
+    "memory": "Remembered (use forget(id) drops one):",
+}
+_LONGEST_INSTRUCTIONS = 32_000
+
+
+class _Item(NamedTuple):
+    kind: str
+    name: str
+    text: str
+
+
+class Survey:
+    """What the files say. They are read again only when one of them has changed."""
+
+    def __init__(self) -> None:
+        self._key: object = None
+        self._stamps: dict[str, object] = {}
+        self._items: list[_Item] = []
+
+    def items(self, bench: Bench) -> list[_Item]:
+        notebook = bench.workspace.document.path
+        key = notebook or Path.cwd(), bench.settings
+        if key != self._key or any(_stamp(path) != old for path, old in self._stamps.items()):
+            project, self._key, self._stamps = Project(notebook, bench.settings), None, {}
+            items = []
+            for read in (self._instructions, self._memories, self._skills, self._servers):
+                try:
+                    items += list(read(bench, project))
+                except (ReasonixError, OSError) as error:
+                    bench.emit(Notice(str(error), warning=True))
+            self._key, self._items = key, items
+        return self._items
+
+    def _exists(self, path: Path) -> bool:
+        stamp = self._stamps[str(path)] = _stamp(str(path))
+        return stamp is not None
+
+    def _instructions(self, bench: Bench, project: Project) -> Iterator[_Item]:
+        for path, boundary in project.instruction_files():
+            if not self._exists(path):
+                continue
+            from reasonix_nb.tools.capabilities.text import read_text
+
+            try:
+                if not (project.unasked(path, boundary) if boundary else path.is_file()):
+                    raise ReasonixError("It is no plain file, or a link leads out or to a secret.")
+                text = read_text(path).content.replace("\r\n", "\n").strip()
+            except (ReasonixError, OSError) as error:
+                bench.emit(Notice(f"{path} was not read. {error}", warning=True))
+                continue
+            name = os.path.relpath(path, project.root) if boundary else f"the user's {path.name}"
+            if len(text) > (limit := min(_LONGEST_INSTRUCTIONS, bench.window // 4)):
+                bench.emit(Notice(f"Only {limit:,} characters of {path} are sent.", warning=True))
+                text = bench.bounded(text, limit)
+            if text:
+                yield _Item("instructions", name, text)
+
+    def _memories(self, bench: Bench, project: Project) -> Iterator[_Item]:
+        if self._exists(project.memory_file()):
+            from reasonix_nb.tools.capabilities.memory import memories
+
+            yield from (_Item("memory", m.id, f"{m.id}: {m.text}") for m in memories(project))
+
+    def _skills(self, bench: Bench, project: Project) -> Iterator[_Item]:
+        if folders := [folder for folder, _ in project.skill_folders() if self._exists(folder)]:
+            from reasonix_nb.tools.capabilities import skills
+
+            for path in (path for folder in folders for path in skills.candidates(folder)):
+                self._exists(path)
+            for each in skills.discover(project):
+                if each.status == "on":
+                    yield _Item("skill", each.name, f"{each.name}: {each.description}")
+
+    def _servers(self, bench: Bench, project: Project) -> Iterator[_Item]:
+        if [path for path in project.server_files() if self._exists(path)]:
+            from reasonix_nb.tools.capabilities.mcp_config import servers
+            from reasonix_nb.tools.capabilities.text import first_line
+
+            found, problems = servers(project)
+            for problem in problems[:5]:
+                bench.emit(Notice(problem, warning=True))
+            for name, server in found.items():
+                line = f"{name}: {first_line(server.launch.description)}".rstrip(": ")
+                yield _Item("server", name, line)
+
+
+def news(bench: Bench) -> list[str]:
+    view, settings = bench.view, bench.settings
+    if settings.mojeek_key:
+        bench.vault.learn([settings.mojeek_key])
+    names = _ALWAYS + " web_search" * bool(settings.searxng_url or settings.mojeek_key)
+    notes = [f"use: {names} help"] if view.is_news("use", digest(names)) else []
+    items = [*bench.registry.kept(Survey).items(bench)]
+    items += [_Item("function", name, offer.usage) for name, offer in offered().items()]
+    subjects = [f"{item.kind} {item.name}" for item in items]
+    lines: dict[str, list[str]] = {}
+    for subject, item in zip(subjects, items, strict=True):
+        again = ", in place of the earlier ones" if view.fact(subject) else ""
+        if view.is_news(subject, digest(item.text)):
+            heading = _HEADINGS.get(item.kind) or f"Follow these instructions ({item.name}){again}:"
+            lines.setdefault(heading, []).append(item.text)
+    notes += ["\n".join([heading, *texts]) for heading, texts in lines.items()]
+    before = view.fact("on offer").splitlines()
+    if view.is_news("on offer", "\n".join(subjects)):
+        gone = [each for each in before if each not in subjects and view.is_news(each, "")]
+        notes += [f"Withdrawn: {', '.join(gone)}."] if gone else []
+    return [f"<note>{_as_text(note)}</note>" for note in notes]
+
+
+def _as_text(text: str) -> str:
+    """A project's files must not be able to end the note and speak as the user."""
+    return re.sub(r"(?i)<(?=\s*/?\s*note)", "&lt;", text) if "<" in text else text
+
+
+def _stamp(path: str) -> object:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (before every prompt, where pathlib's cost shows)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

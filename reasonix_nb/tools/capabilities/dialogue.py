@@ -1,0 +1,48 @@
+"""What the model shows or asks the user in mid-turn."""
+
+import re
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Checklist
+from reasonix_nb.gate import Approval
+from reasonix_nb.tools.bench import Bench
+
+Choice = Annotated[str, Meta(min_length=1, max_length=120)]
+
+_BOX = re.compile(r"\s*(?:[-*] )?\[([ xX]?)\]\s*")
+
+
+def todo(bench: Bench, items: Annotated[list[str | dict[str, Any]], Meta(max_length=50)]) -> str:
+    """Show the user your whole to-do list. Begin a finished item with [x]."""
+    steps = tuple((bench.bounded(text, 300), done) for text, done in map(_step, items))
+    finished = sum(done for _, done in steps)
+    bench.emit(Checklist(f"To do: {finished} of {len(steps)} done", steps))
+    return "Shown."
+
+
+def ask_user(
+    bench: Bench,
+    question: Annotated[str, Meta(min_length=1, max_length=2000)],
+    choices: Annotated[list[Choice], Meta(min_length=1, max_length=8)],
+) -> str:
+    """Ask the user to choose. They may answer in their own words instead."""
+    asked = Approval(question, needs_person=True, choices=tuple(dict.fromkeys(choices)))
+    decision = bench.gate.approver.ask(asked)
+    if decision.note:
+        return f"The user answered: {decision.note}"
+    who = "Nobody is there to ask" if decision.answer == "nobody" else "The user did not choose"
+    return f"{who}. Take the safest course, and say which you took."
+
+
+def _step(item: str | dict[str, Any]) -> tuple[str, bool]:
+    if isinstance(item, str):
+        box = _BOX.match(item)
+        return (item[box.end() :], box[1] in ("x", "X")) if box else (item, False)
+    # Models know to-do tools from elsewhere, and send the shapes that those take.
+    text = next((item[key] for key in ("text", "content", "title", "task") if key in item), None)
+    if not isinstance(text, str):
+        raise ReasonixError('Each item is text, such as "[x] Load the data".')
+    return text, item.get("done") is True or item.get("status") in ("done", "completed")

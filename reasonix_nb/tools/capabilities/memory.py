@@ -1,0 +1,94 @@
+"""Facts that outlast a conversation. They are kept in the user's folder, not the project's."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Notice
+from reasonix_nb.gate import Approval
+from reasonix_nb.notebook.handles import digest
+from reasonix_nb.storage import private_folder, write_private
+from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.capabilities.project import Project
+
+MOST_MEMORIES = 100
+
+
+class Memory(Struct, frozen=True):
+    project: str
+    """Empty for one that holds in every project."""
+    text: str
+
+    @property
+    def id(self) -> str:
+        return "m" + digest(f"{self.project}\n{self.text}")[:6]
+
+
+class _File(Struct):
+    version: Literal[1]
+    memories: list[Memory]
+
+
+def remember(
+    bench: Bench, text: Annotated[str, Meta(max_length=500)], everywhere: bool = False
+) -> str:
+    """Keep a fact for later conversations in this project, or `everywhere`."""
+    project = Project(bench.workspace.document.path, bench.settings)
+    text = " ".join(bench.vault.mask(text).split())
+    if not text or "<secret-" in text:
+        raise ReasonixError("A memory cannot be empty, or hold a secret.")
+    memory, known = Memory("" if everywhere else str(project.root), text), memories(project)
+    if memory in known:
+        return f"Known already, as {memory.id}."
+    if len(known) >= MOST_MEMORIES:
+        raise ReasonixError(f"There are {MOST_MEMORIES} memories already. Use forget(id) first.")
+    question = f"Remember this in {'every' if everywhere else 'this'} project?"
+    bench.gate.check(Approval(question, details=(text,), needs_person=everywhere))
+    with _changing(project) as stored:
+        stored += [] if memory in stored else [memory]
+    bench.emit(Notice(f"Remembered: {text} (`%reasonix memory delete {memory.id}` forgets it.)"))
+    return f"Remembered as {memory.id}."
+
+
+def forget(bench: Bench, id: str) -> str:
+    """Delete a memory."""
+    project = Project(bench.workspace.document.path, bench.settings)
+    if not (found := [memory for memory in memories(project) if memory.id == id]):
+        raise ReasonixError(f"There is no memory {id}.")
+    everywhere = not found[0].project
+    bench.gate.check(Approval("Forget this?", details=(found[0].text,), needs_person=everywhere))
+    delete(project, found[0])
+    return "Forgotten."
+
+
+def memories(project: Project) -> list[Memory]:
+    return [each for each in _read(project) if each.project in ("", str(project.root))]
+
+
+def delete(project: Project, memory: Memory) -> None:
+    with _changing(project) as stored:
+        stored[:] = [each for each in stored if each != memory]
+
+
+def _read(project: Project) -> list[Memory]:
+    path = project.memory_file()
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=_File).memories
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError) as error:
+        raise ReasonixError(f"Cannot read {path} ({error}). Mend or delete it.") from None
+
+
+@contextmanager
+def _changing(project: Project) -> Iterator[list[Memory]]:
+    from filelock import FileLock
+
+    with FileLock(private_folder(project.home) / "memory.lock"):
+        yield (stored := _read(project))
+        data = msgspec.json.encode(_File(1, stored))
+        write_private(project.memory_file(), msgspec.json.format(data))

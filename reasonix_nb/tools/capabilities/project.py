@@ -1,0 +1,122 @@
+"""The project folder: what lies inside it, what is secret, and what grants powers."""
+
+import os
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.settings import Settings
+
+INSTRUCTIONS = ("AGENTS.md", "REASONIX.md")
+MOST_FILES = 20_000
+
+_SECRET_FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", "gcloud", "secrets")
+_SECRET_FILES = (
+    *(".env", ".env[._-]*", "*.env", ".envrc", ".netrc", "_netrc", ".pgpass", ".pypirc", ".npmrc"),
+    *("*.pem", "*.key", "*.p12", "*.pfx", "*.p8", "*.ppk", "*.jks", "*.keystore", "*.tfvars"),
+    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*", "*credentials", "*credentials*.json"),
+    *("secret.*", "secrets.*", "client_secret*", "service?account*.json", "kaggle.json", "token"),
+    *("token.json", "keys.json", ".mcp.json", ".databrickscfg", ".*_history"),
+)
+_TEMPLATES = (".example", ".sample", ".template", ".pub")
+_NOT_SOURCE = ("__pycache__", "node_modules", "site-packages")
+
+
+class Project:
+    def __init__(self, notebook: Path | None, settings: Settings) -> None:
+        self.root = real(notebook.parent if notebook else Path.cwd())
+        self.notebook = real(notebook) if notebook else None
+        self.home = real(settings.folder)
+        self.settings = settings
+
+    def inside(self, name: str | Path, boundary: Path | None = None) -> Path:
+        """Where `name` really is, provided that is in the project, or within `boundary`."""
+        boundary = boundary or self.root
+        if not str(name).isprintable() or len(str(name)) > 4096:
+            raise ReasonixError("That is not a path.")
+        path = real(boundary / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+        # Resolving gives up at a loop of links, and can leave a later link unresolved.
+        if not path.is_relative_to(boundary) or real(path) != path:
+            raise ReasonixError(f"Refused: {name} is outside {boundary}, or a link leads out.")
+        if ".git" in _parts(path.relative_to(boundary)):
+            raise ReasonixError(f"Refused: {name} is Git's own. Use git in the shell.")
+        if path.is_relative_to(self.home) and self.home.is_relative_to(boundary):
+            raise ReasonixError(f"Refused: {name} is in Reasonix's private folder.")
+        return path
+
+    def unasked(self, name: Path, boundary: Path | None = None) -> Path | None:
+        """The file, if it may be read without asking anyone."""
+        boundary = boundary or self.root
+        try:
+            path = self.inside(name, boundary)
+        except ReasonixError:
+            return None
+        secret = is_secret(Path(name.name)) or is_secret(path.relative_to(boundary))
+        return path if not secret and os.path.isfile(path) else None  # noqa: PTH113 (as above)
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+    def walk(self, folder: Path) -> Iterator[Path]:
+        """The files that may be read unasked, without hidden folders and environments."""
+        seen = 0
+        for place, folders, files in os.walk(folder):
+            here = Path(place)
+            folders[:] = sorted(name for name in folders if _holds_source(here / name))
+            if (seen := seen + len(files) + 1) > MOST_FILES:
+                raise ReasonixError(f"There are over {MOST_FILES:,} files. Name a smaller `path`.")
+            for name in sorted(files):
+                if path := self.unasked(here / name):
+                    yield path
+
+    def instruction_files(self) -> list[tuple[Path, Path | None]]:
+        """Each with the folder that it may not lead out of: none, for the user's own."""
+        upwards = [self.root, *self.root.parents]
+        top = next((n for n, up in enumerate(upwards) if os.path.lexists(up / ".git")), 0)
+        folders = [(self.home, None), *((up, upwards[top]) for up in upwards[top::-1])]
+        return [(folder / name, limit) for folder, limit in folders for name in INSTRUCTIONS]
+
+    def skill_folders(self) -> list[tuple[Path, Path | None]]:
+        """Likewise. The user's come first, so that a project cannot replace one of theirs."""
+        named = [Path(os.path.expanduser(each)) for each in self.settings.skill_paths]  # noqa: PTH111
+        own = [(path, None) for path in (self.home / "skills", *named) if path.is_absolute()]
+        return [*own, *((self.root / path, self.root) for path in named if not path.is_absolute())]
+
+    def server_files(self) -> tuple[Path, Path]:
+        return self.home / "mcp.json", self.root / ".mcp.json"
+
+    def memory_file(self) -> Path:
+        return self.home / "memory.json"
+
+    def grants_powers(self, path: Path) -> bool:
+        """Hidden files count, since that is where tools of every kind keep what they run."""
+        parts = _parts(path.relative_to(self.root))
+        if any(part.startswith(".") and part != ".gitignore" for part in parts):
+            return True
+        sources = [place for place, _ in self.instruction_files() + self.skill_folders()]
+        sources += [skill for folder, _ in self.skill_folders() for skill in folder.glob("*")]
+        linked = any(path.is_relative_to(real(each)) for each in (*sources, *self.server_files()))
+        return linked or parts[-1] in ("agents.md", "reasonix.md", "claude.md", "skill.md")
+
+
+def real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def is_secret(relative: Path) -> bool:
+    *folders, name = _parts(relative) or [""]
+    if any(folder in _SECRET_FOLDERS for folder in folders):
+        return True
+    return not name.endswith(_TEMPLATES) and any(fnmatchcase(name, each) for each in _SECRET_FILES)
+
+
+def _parts(path: Path) -> list[str]:
+    # macOS and Windows ignore case, and Windows a trailing dot or space.
+    return [part.casefold().rstrip(". ") for part in path.parts]
+
+
+def _holds_source(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _NOT_SOURCE:
+        return False
+    return not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
