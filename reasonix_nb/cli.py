@@ -49,6 +49,7 @@ def _allow_unprotected(command: Command) -> Command:
 @click.option("--mode", type=click.Choice(["code", "auto", "plan", "chat", "run"]))
 @click.option("--verify", is_flag=True, help="Apply edits only if the results stay the same.")
 @click.option("--pro", is_flag=True, help="Use the Pro model.")
+@click.option("--harvest", is_flag=True, help="Also turn the reasoning into a plan.")
 @click.option("-c", "--continue", "resume", is_flag=True, help="Continue the last conversation.")
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as one line of JSON.")
 @_allow_unprotected

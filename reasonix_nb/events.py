@@ -114,6 +114,7 @@ class Replied(_Event, frozen=True):
     """A request is over. `totals` are the turn's so far."""
 
     totals: Totals
+    server_notice: str = ""
 
 
 class Repaired(_Event, frozen=True):

@@ -49,7 +49,7 @@ class Model:
         reply = self.client.complete(
             thread.body(options), only_retries if quiet else self.emit, bill
         )
-        self.emit(Replied(self.totals()))
+        self.emit(Replied(self.totals(), self.server_notice))
         return reply
 
     def totals(self, currency: str = "") -> Totals:

@@ -43,10 +43,11 @@ class Turn:
     @property
     def plan(self) -> "PlanState | None":
         """The harvested plan with the user's choices so far; None until there is one."""
+        if self.number not in self.conversation.plans:
+            return None
         from reasonix_nb.agent.plan_state import PlanState
 
-        items = self.conversation.plans.get(self.number)
-        return None if items is None else PlanState.of(items)
+        return PlanState.of(self.conversation.plans[self.number])
 
     @property
     def totals(self) -> Totals:
@@ -75,6 +76,7 @@ class Turn:
                 for event in edits
                 for diff in event.diffs
             ],
+            "plan": plan.model_dump() if (plan := self.plan) else None,
             "notice": next(
                 (e.server_notice for e in self.events if isinstance(e, TurnFinished)), ""
             ),

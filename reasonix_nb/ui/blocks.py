@@ -27,23 +27,22 @@ from reasonix_nb.ui import markup, plan, words
 from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, RED, div, plain, sentence
 
 _CODE_IN_VIEW = 3
-_SPREAD = "display:flex;flex-wrap:wrap;align-items:flex-end"
+_SPREAD = "display:flex;flex-wrap:wrap;align-items:center"
 
 
 def bundle(events: Sequence[Event], *, above: str = "", ticket: str = "") -> dict[str, str]:
     """What a saved notebook keeps. `above` is a line to head it; a `ticket` gives it buttons."""
-    events = _without_repeated_steps(events)
+    events = without_repeated_steps(events)
     blocks = [div(QUIET, sentence(above))] if above else []
     blocks += [block(event, outcome_of(events, at), ticket) for at, event in enumerate(events)]
     kinds = set(map(type, events))
-    if ticket and Thought in kinds and Harvested not in kinds:
-        offer = markup.button("Harvest the plan", f"{ticket} harvest 0")
-        blocks[-1] = div(_SPREAD, div("flex:1 1 260px", blocks[-1]), div("margin-top:6px", offer))
+    if ticket and kinds >= {Thought, TurnFinished} and Harvested not in kinds:
+        blocks[-1] = _footer(events[-1], markup.button("Harvest the plan", f"{ticket} harvest 0"))
     text = f"{above}\n{words.transcript(events)}".strip()
     return {"text/html": markup.frame(*blocks), "text/plain": text}
 
 
-def _without_repeated_steps(events: Sequence[Event]) -> Sequence[Event]:
+def without_repeated_steps(events: Sequence[Event]) -> Sequence[Event]:
     """Plan mode's numbered list is shown once, as the checklist that was made of it."""
     said = [at for at, event in enumerate(events) if isinstance(event, Said)]
     if not any(isinstance(event, Checklist) and event.turn for event in events):
@@ -89,19 +88,13 @@ def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -
         case Notice():
             return markup.callout(GREY, sentence(event.text))
         case TurnFinished():
-            return footer(plain(words.describe(event)).replace("\n", "<br>"))
+            return _footer(event)
     return ""
 
 
 def reasoning(text: str) -> str:
     border = f"border-left:2px solid rgba({GREY},0.4);padding-left:10px;margin:4px 0 4px 4px"
     return div(f"{QUIET};{border};white-space:pre-wrap;overflow-wrap:anywhere", plain(text.strip()))
-
-
-def footer(inside: str) -> str:
-    return div(
-        f"{QUIET};margin-top:8px;padding-top:4px;border-top:1px solid rgba({GREY},0.3)", inside
-    )
 
 
 def verdict(event: Verified) -> str:
@@ -127,6 +120,12 @@ def approval(asked: Approval) -> str:
     return "".join(parts)
 
 
+def _footer(finished: Event, offer: str = "") -> str:
+    figures = plain(words.describe(finished)).replace("\n", "<br>")
+    rule = f"margin-top:8px;padding-top:4px;border-top:1px solid rgba({GREY},0.3)"
+    return div(f"{_SPREAD};{rule}", div(f"{QUIET};flex:1 1 260px", figures), offer)
+
+
 def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
     sign = "…" if outcome is None else "✓" if outcome.ok else "✗"
     summary = f"{sign} <b>{plain(started.name)}</b> {plain(started.summary)}"
@@ -141,8 +140,7 @@ def _edited(event: Edited) -> str:
     if event.outcome == "rejected":
         return markup.folded(title, cards)
     tint = {"pending": AMBER, "undone": RED}.get(event.outcome, GREEN)
-    chip = f"background-color:rgba({tint},0.2);border-radius:4px;padding:1px 8px;font-size:12.5px"
-    return div("margin:6px 0", f'<span style="{chip}">{title}</span>', cards)
+    return div("margin:6px 0", markup.chip(tint, title), cards)
 
 
 def _code(code: Code) -> str:

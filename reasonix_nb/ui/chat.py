@@ -20,6 +20,7 @@ class Chat:
     def __init__(self, agent: BaseAgent, draw: Callable[[Sequence[Event]], Bundle]) -> None:
         self._agent, self._draw = agent, draw
         self._in_view = _TURNS_A_PAGE
+        self._result_at: object = None
         self._shown: dict[object, widgets.HTML] = {}
         self._earlier = push_button("Earlier turns")
         self._earlier.on_click(self._show_earlier)
@@ -29,21 +30,29 @@ class Chat:
         # A reversed column stays scrolled to its end as it grows, with no script.
         self.widget = widgets.Box(
             [widgets.VBox(parts, layout={"flex": "0 0 auto"})],
-            layout={"flex_flow": "column-reverse", "max_height": "520px", "margin": "4px"},
+            layout={
+                "flex_flow": "column-reverse",
+                "max_height": "520px",
+                "margin": "4px",
+                "border_top": markup.EDGE,
+            },
         )
 
     def refresh(self) -> None:
-        conversation = self._agent.desk.conversation
+        conversation, planned = self._agent.desk.conversation, self._agent.planned_in()
         turns = [turn for turn in conversation.turns if turn.number in conversation.closed]
         was, self._shown = self._shown, {}
         for turn in turns[-self._in_view :]:
             number = turn.number
             plans = conversation.plans.get(number), conversation.checklists.get(number)
-            state = conversation, number, plans, bool(self._agent.desk.stale) and turn is turns[-1]
+            buttons = number == planned, tuple(self._agent.desk.stale)
+            state = conversation, number, plans, buttons
             self._shown[state] = was.pop(state, None) or html(
                 _prompt(turn.prompt, turn.mode) + self._past_turn(number)
             )
         self._asked.value = ""
+        if self._result_at != self._moment():
+            self._result.value = ""
         self._past.children = list(self._shown.values())
         self._earlier.layout.display = None if len(turns) > self._in_view else "none"
         for widget in was.values():
@@ -62,9 +71,16 @@ class Chat:
 
     def static(self, bundle: Bundle) -> None:
         self._live.children, self._result.value = [], bundle["text/html"]
+        self._result_at = self._moment()
 
     def live(self, widget: widgets.Widget) -> None:
         self._live.children, self._result.value = [widget], ""
+
+    def _moment(self) -> object:
+        """A command's outcome stays in view until something else happens."""
+        desk = self._agent.desk
+        conversation = desk.conversation
+        return conversation, len(conversation.turns), conversation.draft_number, tuple(desk.stale)
 
     def _past_turn(self, number: int) -> str:
         events = self._agent.turn(number).events

@@ -36,8 +36,10 @@ class Output:
     def bundle(self) -> dict[str, str]:
         events = self.events = up_to_date(self.events, self.conversation, self.turn)
         current = self.conversation is self.agent.desk.conversation
-        if not (current and self.agent.desk.stale):
-            events = tuple(event for event in events if not isinstance(event, Stale))
+        due = set(self.agent.desk.stale if current else ())
+        events = tuple(e for e in events if not isinstance(e, Stale) or due.intersection(e.handles))
+        if self.agent.planned_in() != self.turn:
+            events = tuple(map(_no_longer_editable, blocks.without_repeated_steps(events)))
         return blocks.bundle(events, above=self.above, ticket=self.ticket * current)
 
     def act(self, verb: str, number: int, text: str) -> None:
@@ -76,6 +78,10 @@ class Output:
         else:
             steps[number] = text if verb == "reword" else "", steps[number][1]
         self.agent.set_checklist(steps)
+
+
+def _no_longer_editable(event: Event) -> Event:
+    return Checklist(event.title, event.items) if isinstance(event, Checklist) else event
 
 
 class Clicks:

@@ -123,10 +123,16 @@ def _zones(conversation: Conversation, window: int) -> str:
     ]
     segment = "overflow:hidden;font-size:12px;line-height:22px;text-indent:5px;margin-right:2px"
     bar = (
-        div(f"flex:{size} 1 0;{segment};background-color:rgba({tint},0.35)", name)
+        div(
+            f"flex:{size} 1 0;{segment};background-color:rgba({tint},0.35)",
+            name if size > sent / 6 else "&nbsp;",
+        )
         for name, size, tint, _ in zones
         if size
     )
-    rows = (div(QUIET, f"<b>{name}</b> about {size:,}: {what}") for name, size, _, what in zones)
-    title = f"Context: {sent:,} tokens" + (f" of {window:,}" if window else "")
+    rows = (
+        div(QUIET, f'<span style="color:rgb({tint})">■</span> <b>{name}</b> {size:,}, {what}')
+        for name, size, tint, what in zones
+    )
+    title = f"Context: about {sent:,} tokens" + (f" of {window:,}" if window else "")
     return div(QUIET, title) + div("display:flex;margin:4px 0", *bar) + "".join(rows)

@@ -60,10 +60,11 @@ class Edits:
         states += [(step.turn, "undone") for step in reversed(history.undone)]
         if not states:
             return []
-        prompts = {turn.number: turn.prompt[:200] for turn in conversation.turns}
-        one_line = "white-space:nowrap;overflow:hidden;text-overflow:ellipsis;font-size:12.5px"
+        prompts = {turn.number: turn.prompt for turn in conversation.turns}
         lines = [
-            markup.div(one_line, f"Turn {turn} · <b>{state}</b> · {markup.plain(prompts[turn])}")
+            markup.div(
+                "font-size:12.5px", f"Turn {turn} · <b>{state}</b> · {_start(prompts[turn])}"
+            )
             for turn, state in reversed(states)
         ]
         if older := lines[_CHECKPOINTS_IN_VIEW:]:
@@ -87,6 +88,10 @@ class Edits:
         button = push_button(label, primary=primary)
         button.on_click(lambda _: self._submit(if_unchanged))
         return button
+
+
+def _start(prompt: str) -> str:
+    return markup.plain(prompt if len(prompt) <= 60 else prompt[:59] + "…")
 
 
 def _heading(text: str) -> str:

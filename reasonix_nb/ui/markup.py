@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 BLUE, GREEN, RED, AMBER, GREY = "77,107,254", "46,160,67", "229,72,77", "217,145,0", "128,128,128"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12.5px;line-height:1.5"
 QUIET = "opacity:0.72;font-size:12.5px"
-CARD = f"border:1px solid rgba({GREY},0.35);border-radius:5px;margin:6px 0;overflow:hidden"
+EDGE = f"1px solid rgba({GREY},0.35)"
 
+_CARD = f"border:{EDGE};border-radius:5px;margin:6px 0;overflow:hidden"
 _LINE = "white-space:pre-wrap;overflow-wrap:anywhere;padding:0 8px"
+_DIFF_LINE = "white-space:pre-wrap;overflow-wrap:anywhere;padding:0 8px 0 38px;text-indent:-30px"
 _COLOURS = {
     "Comment": "#7d8590",
     "Keyword": "#a35be6",
@@ -67,9 +69,14 @@ def callout(tint: str, *inside: str) -> str:
     return div(f"{border};padding:4px 10px;margin:6px 0", *inside)
 
 
+def chip(tint: str, text: str) -> str:
+    look = f"background-color:rgba({tint},0.2);border-radius:4px;padding:1px 8px;font-size:12.5px"
+    return f'<span style="{look};display:inline-block">{plain(text)}</span>'
+
+
 def card(title: str, *inside: str) -> str:
     head = div(f"padding:2px 8px;font-size:12.5px;background-color:rgba({GREY},0.12)", plain(title))
-    return div(CARD, head, *inside)
+    return div(_CARD, head, *inside)
 
 
 def button(label: str, action: str) -> str:
@@ -96,10 +103,10 @@ def diff(old: str, new: str, language: str) -> str:
     was, now = _highlighted(old, language), _highlighted(new, language)
     rows: list[str] = []
     for group in difflib.SequenceMatcher(None, old_lines, new_lines).get_grouped_opcodes():
-        rows += [div(f"{_LINE};opacity:0.5", "  ⋯")] * bool(rows or group[0][1])
+        rows += [div(f"{_DIFF_LINE};opacity:0.5", "  ⋯")] * bool(rows or group[0][1])
         for tag, old_start, old_end, new_start, new_end in group:
             if tag == "equal":
-                rows += [div(_LINE, "  ", line) for line in now[new_start:new_end]]
+                rows += [div(_DIFF_LINE, "  ", line) for line in now[new_start:new_end]]
                 continue
             rows += [_changed(RED, "- ", line) for line in was[old_start:old_end]]
             rows += [_changed(GREEN, "+ ", line) for line in now[new_start:new_end]]
@@ -107,7 +114,7 @@ def diff(old: str, new: str, language: str) -> str:
 
 
 def _changed(tint: str, sign: str, line: str) -> str:
-    return div(f"{_LINE};background-color:rgba({tint},0.16)", sign, line)
+    return div(f"{_DIFF_LINE};background-color:rgba({tint},0.16)", sign, line)
 
 
 def _highlighted(source: str, language: str) -> list[str]:

@@ -71,8 +71,8 @@ class Panel:
                 self._edits.widget,
                 self._board,
             ],
-            layout={"border": f"1px solid rgba({markup.GREY},0.35)", "padding": "8px"},
-        ).add_class("reasonix-panel")
+            layout={"border": markup.EDGE, "padding": "8px"},
+        )
         agent.desk.listeners.append(self._heard)
         self.refresh()
 

@@ -6,6 +6,7 @@ from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, div, plain
 
 _ROW = "display:flex;flex-wrap:wrap;align-items:baseline;padding:3px 0"
 _TEXT = "flex:1 1 230px;min-width:0;overflow-wrap:anywhere"
+_BUTTONS = "white-space:nowrap;margin-left:auto"
 _FIELD = (
     f"flex:1 1 200px;min-width:0;border:1px solid rgba({GREY},0.5);border-radius:4px;"
     "padding:2px 6px;background-color:transparent;color:inherit;font-family:inherit;font-size:13px"
@@ -47,7 +48,7 @@ def _item(number: int, item: Item, ticket: str) -> str:
     text = markup.sentence(item.text)
     text = f'<s style="opacity:0.72">{text}</s>' if item.choice in _STRUCK else text
     if item.choice:
-        text += f" <b>· {plain(words.chosen(item))}</b>"
+        text += " " + markup.chip(GREY if item.choice in _STRUCK else BLUE, words.chosen(item))
     quote = div(f"{QUIET};font-style:italic;margin:2px 0 2px 16px", f"“{plain(item.passage)}”")
     summary = f'<summary style="cursor:pointer">{text}</summary>'
     shown = f'<details style="{_TEXT};margin:0">{summary}{quote}</details>'
@@ -61,7 +62,7 @@ def _item(number: int, item: Item, ticket: str) -> str:
     )
     if item.kind == "uncertainty":
         return _form(shown, _line("Your answer"), *buttons)
-    return div(_ROW, shown, div("white-space:nowrap", *buttons))
+    return div(_ROW, shown, div(_BUTTONS, *buttons))
 
 
 def _step(number: int, text: str, done: bool, ticket: str) -> str:
@@ -77,7 +78,7 @@ def _step(number: int, text: str, done: bool, ticket: str) -> str:
     actions = [("Up", "raise")] * bool(number) + [("Remove", "remove")]
     buttons = (markup.button(label, f"{ticket} {verb} {number}") for label, verb in actions)
     editor = markup.folded("Edit", form)
-    return div(_ROW, sign, div(_TEXT, body, editor), div("white-space:nowrap", *buttons))
+    return div(_ROW, sign, div(_TEXT, body, editor), div(_BUTTONS, *buttons))
 
 
 def _line(placeholder: str) -> str:

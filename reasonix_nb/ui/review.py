@@ -10,7 +10,6 @@ from reasonix_nb.gate import Approval, Decision
 from reasonix_nb.ui import blocks, markup, words
 from reasonix_nb.ui.transcript import html
 
-_EDGE = f"1px solid rgba({markup.GREY},0.35)"
 _VOID = "<b>No verdict</b>: the check was of the whole draft, and you have left part of it out."
 
 
@@ -100,10 +99,10 @@ def row(*controls: widgets.Widget) -> widgets.HBox:
 
 def _pick(diffs: Sequence[Diff]) -> widgets.Checkbox:
     heading = markup.visible(", ".join(map(words.heading, diffs)))
-    layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": _EDGE}
+    layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": markup.EDGE}
     return widgets.Checkbox(True, description=heading, indent=False, layout=layout)
 
 
 def _card(box: widgets.Checkbox, diffs: Sequence[Diff]) -> widgets.VBox:
     lines = html("".join(markup.diff(diff.old, diff.new, diff.language) for diff in diffs))
-    return widgets.VBox([box, lines], layout={"border": _EDGE, "margin": "0 0 6px 0"})
+    return widgets.VBox([box, lines], layout={"border": markup.EDGE, "margin": "0 0 6px 0"})

@@ -30,7 +30,7 @@ _FENCE = re.compile(r"(?m)^(?:```|~~~).*")
 
 
 def html(value: str = "") -> widgets.HTML:
-    widget = widgets.HTML(markup.frame(value), layout={"margin": "0"})
+    widget = widgets.HTML(markup.frame(value), layout={"margin": "0", "padding": "0"})
     # Lab's own rules for rendered HTML, so that nothing jumps when the turn turns static.
     return widget.add_class("jp-RenderedHTMLCommon").add_class("mathjax_ignore")
 
@@ -54,6 +54,7 @@ class LiveTranscript:
         self._body, self._slot, self._status = widgets.VBox(), widgets.VBox(), html()
         # Its own widget, so that a redraw cannot swallow a click on it.
         self._stop = html(working("", stoppable=stoppable))
+        self._stop.layout.flex = "none"
         self.widget = widgets.VBox(
             [self._body, self._slot, widgets.HBox([self._status, self._stop])]
         )
@@ -72,7 +73,7 @@ class LiveTranscript:
                 discard(widget)
             del self._drawn[changed:]
         if isinstance(event, Replied):
-            self._figures = words.figures(event.totals)
+            self._figures = [*words.figures(event.totals), *filter(None, [event.server_notice])]
         elif isinstance(event, ToolStarted):
             self._step = len(self.tape) - 1
         streamed = isinstance(event, Thought | Said) or (

@@ -7,9 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from reasonix_nb.cli import main
+from reasonix_nb.lab import call
 from tests.agent.plans import HARVEST, THINKS
 from tests.faces.kernel import Kernel
-from tests.support import write_notebook
+from tests.support import replace, write_notebook
 
 
 @pytest.fixture
@@ -68,3 +69,29 @@ def test_the_dashboard_is_exported_across_conversations(server, agent_on, tmp_pa
     assert f">{sum(turn.totals.prompt_tokens for turn in turns):,}<" in page
     assert "2 conversations" in page and "a&amp;b.ipynb" in page and page.count("<svg") == 3
     assert not re.search(r"<script|<link|src=|href=|url\(", page)
+
+
+def test_without_the_extension_the_panel_drafts_and_runs_nothing(kernel, server):
+    server.add(call("edit", patch=replace("c1", "x = 1", "x = 2")), call("python", code="ran = 1"))
+    kernel.run("%reasonix mode auto\n%reasonix panel")
+    found = kernel.run(
+        "from ipywidgets.widgets.widget import _instances\n"
+        "for key, w in _instances.items():\n"
+        "    if type(w).__name__ == 'Textarea' or getattr(w, 'description', '') == 'Send':\n"
+        "        print(key)"
+    )
+    box, send = found.text.split()
+    typed = {"method": "update", "state": {"value": "Change it."}, "buffer_paths": []}
+    for comm, data in (box, typed), (send, {"method": "custom", "content": {"event": "click"}}):
+        message = kernel.client.session.msg("comm_msg", {"comm_id": comm, "data": data})
+        kernel.client.shell_channel.send(message)
+    assert "+x = 2" in kernel.run("%reasonix diff").text
+    assert len(server.requests) == 2 and not kernel.run("ran").ok
+
+
+def test_a_click_without_this_kernels_ticket_does_nothing(kernel, server):
+    server.add(THINKS)
+    kernel.run("%reasonix Why?")
+    click = {"reasonix_click": {"button": "0123 harvest 0", "text": ""}}
+    (output,) = kernel.run("%reasonix --clicked", metadata=click).outputs
+    assert "earlier kernel" in str(output["data"]) and len(server.requests) == 1
