@@ -73,10 +73,10 @@ class Kernel:
 
 
 @contextmanager
-def kernel(tool: str, python: str = sys.executable, cells: int = 10):
+def kernel(tool: str, python: str = sys.executable, cells: int = 10, otherwise="Fine."):
     with (
         tempfile.TemporaryDirectory() as folder,
-        PracticeServer(otherwise="Fine.", models=MODELS) as server,
+        PracticeServer(otherwise=otherwise, models=MODELS) as server,
     ):
         sources = [
             f"rows_{n} = [x * {n} for x in range(9)]\nprint(sum(rows_{n}))" for n in range(cells)

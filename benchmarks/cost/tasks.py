@@ -170,7 +170,8 @@ FURTHER = [
         "N1",
         "run/titanic_eda",
         [
-            "The age density plots repeat themselves. Make one function of them, with the same results."
+            "The age density plots repeat themselves. Make one function of them, "
+            "with the same results."
         ],
         lambda outcome: extracted(outcome, "FacetGrid("),
     ),

@@ -19,6 +19,8 @@ _SECRET_NAME = re.compile(
 )
 _SHORTEST = 8
 _VALUE = r"[^\s'\"\\<>{}$]"
+# A quote ends a value, and so do the dots of a table or a summary that clipped it.
+_END = r"(?:\\?['\"]|\.\.\.)"
 
 # Each shape has literal cues, so that ordinary text is passed over at the speed of `in`.
 _SHAPES = [
@@ -31,12 +33,12 @@ _SHAPES = [
         "akia asia aiza": r"\b(A[KS]IA[0-9A-Z]{16}\b|AIza[\w-]{30,})",
         "eyj": r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
         "private": r"PRIVATE KEY-----(?:\s|\\n)*((?:[\w+/=]{16,}(?:\s|\\n)*)+[\w+/=]*)",
-        "://": r"://[^\s:/@'\"]{0,128}:((?!%s@)[^\s/'\"\\<>{}$]{1,256})@",
+        "://": r"://[^\s:/@'\"]{0,128}:((?!%s@)[^\s/'\"\\<>{}$]{1,256})(?:@|\.\.\.)",
         "bearer": r"\bBearer ((?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)",
         "passw pwd": r"(?i)(?:passw(?:or)?d|pwd)\\?['\"]?\]?\s?[:=]\s?\\?['\"]"
-        rf"({_VALUE}{{4,256}})\\?['\"]",
+        rf"({_VALUE}{{4,256}}){_END}",
         "secret token key": r"(?i)(?:secret|token|(?:api|access|account|secret|private)[_-]?key)"
-        rf"\\?['\"]?\]?\s?[:=]\s?\\?['\"]((?={_VALUE}{{0,80}}\d){_VALUE}{{12,512}})\\?['\"]",
+        rf"\\?['\"]?\]?\s?[:=]\s?\\?['\"]((?={_VALUE}{{0,80}}\d){_VALUE}{{12,512}}){_END}",
     }.items()
 ]
 

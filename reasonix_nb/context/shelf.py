@@ -108,7 +108,10 @@ class Shelf:
         """Take over the shelf of a notebook that is gone and had mostly these cells."""
         marks, best, most = set(fingerprint), None, 0.5
         for path in (self.home / "notebooks").glob("*/notebook.json"):
-            card = _read(path)
+            try:
+                card = _read(path)
+            except ReasonixError:
+                continue  # Another notebook's trouble, reported when that one is opened.
             ids = {mark for mark in card.fingerprint if mark.startswith("#")}
             kinds = filter(None, (ids, set(card.fingerprint) - ids))
             shared = max((len(marks & kind) / len(kind) for kind in kinds), default=0)
@@ -134,9 +137,12 @@ def every_conversation(home: Path) -> list[tuple[Path, Conversation]]:
 
 def _read(path: Path) -> _Card:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=_Card)
+        card = msgspec.json.decode(path.read_bytes(), type=_Card)
     except (OSError, ValueError) as error:
         raise ReasonixError(f"Cannot read {path} ({error}). Delete it to start afresh.") from None
+    if card.version > VERSION:
+        raise ReasonixError(f"{path} was written by a newer reasonix-nb. Upgrade to read it.")
+    return card
 
 
 def _name(text: str) -> str:

@@ -39,7 +39,8 @@ class Thread:
     def tokens(self) -> int:
         """The size of the next request: the server's last count, plus an estimate of the rest."""
         if self.last_answered and (usage := self.last_answered.attempt.usage):
-            return usage.prompt_tokens + sum(map(_tokens, self.log[self.accepted :]))
+            rest = self.log[self.accepted + 1 :]
+            return usage.prompt_tokens + usage.output_tokens + sum(map(_tokens, rest))
         fixed = sum(map(_tokens, self.prefix.messages)) + estimate_tokens(str(self.prefix.tools))
         return fixed + sum(map(_tokens, self.log))
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from heapq import heappop, heappush
 from typing import NamedTuple
 
@@ -9,8 +10,6 @@ from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.steps import steps_of
 from reasonix_nb.notebook.syntax import python_of
 from reasonix_nb.notebook.trace import PREDEFINED, UNDEFINED, Origin, Trace, Visit
-
-_OUTLINE_WIDTH = 80
 
 
 class Flow(NamedTuple):
@@ -35,49 +34,31 @@ def flow(cell: Cell) -> Flow:
     return Flow(*(tuple(filter(str.isidentifier, names)) for names in groups))
 
 
-def outline(cell: Cell) -> str:
-    """What a cell imports, defines and changes; failing that, its first line."""
-    steps = steps_of(python_of(cell)) or ()
-    imports = {name: origin for step in steps for name, origin in step.imports.items()}
-    called = {name for step in steps for name in step.callables}
-    found = flow(cell)
-    groups = {
-        "defines": [
-            name + "()" * (name in called) for name in found.defines if name not in imports
-        ],
-        "changes": [name for name in found.mutates if name not in (*found.defines, "plt", "sns")],
-        "imports": list(dict.fromkeys(origin.partition(".")[0] for origin in imports.values())),
-    }
-    text = "; ".join(f"{verb} {', '.join(names)}" for verb, names in groups.items() if names)
-    text = text or cell.source.strip().partition("\n")[0].strip()
-    return text if len(text) <= _OUTLINE_WIDTH else text[: _OUTLINE_WIDTH - 1] + "…"
-
-
 def stale_after(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
     """The unchanged cells of `after` that now get other inputs. Cells are matched by id."""
-    earlier = {visit.cell.id: visit for visit in Trace(before).visits}
+    earlier = {visit.cell.id: visit for visit in _trace(before).visits}
     return runnable(
-        visit.cell
-        for visit in Trace(after).visits
-        if (old := earlier.get(visit.cell.id))
-        and old.cell.code == visit.cell.code
+        cell
+        for cell, visit in zip(after, _trace(after).visits, strict=True)
+        if (old := earlier.get(cell.id))
+        and old.cell.code == cell.code
         and _inputs(old) != _inputs(visit)
     )
 
 
 def stale_variables(before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
     """The variables of a kernel that ran `before` which `after` makes otherwise, or not at all."""
-    wanted = Trace(after).final
+    wanted = _trace(after).final
     return sorted(
         name
-        for name, (version, _) in Trace(before).final.items()
+        for name, (version, _) in _trace(before).final.items()
         if name.isidentifier() and version not in (None, wanted.get(name, UNDEFINED).version)
     )
 
 
 def cells_to_refresh(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
     """What to run, in order, so that a kernel which ran `before` matches `after`."""
-    old, new = Trace(before), Trace(after)
+    old, new = _trace(before), _trace(after)
     earlier = {visit.cell.id: (visit.cell.code, _inputs(visit)) for visit in old.visits}
     plan = _Plan(old, new)
     for index, visit in enumerate(new.visits):
@@ -86,7 +67,17 @@ def cells_to_refresh(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell
     for name, origin in new.final.items():
         if name.isidentifier():
             plan.need(name, origin, len(new.visits))
-    return runnable(new.visits[index].cell for index in plan.complete())
+    return runnable(after[index] for index in plan.complete())
+
+
+def _trace(cells: Sequence[Cell]) -> Trace:
+    return _trace_sources(tuple((cell.id, cell.kind, cell.source) for cell in cells))
+
+
+@lru_cache(maxsize=3)
+def _trace_sources(cells: tuple[tuple[str, str, str], ...]) -> Trace:
+    """One edit asks about the same two notebooks several times, and the next begins with one."""
+    return Trace(Cell(*fields) for fields in cells)
 
 
 def _inputs(visit: Visit) -> dict[str, int]:

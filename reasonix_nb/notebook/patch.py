@@ -60,7 +60,7 @@ class Patcher:
                 gone = {self._open(cell.id, whole=True).id for cell in chosen}
                 self.cells = [cell for cell in self.cells if cell.id not in gone]
             case "move", [handle, "after", anchor] if handle != anchor:
-                cell = self._find(handle)
+                cell = self._theirs(handle)
                 self.cells = [each for each in self.cells if each is not cell]
                 self._place(cell, anchor)
             case "rename", [old, new] if self.is_python:
@@ -74,10 +74,13 @@ class Patcher:
             raise ReasonixError(f"`{handle}` must be one cell.")
         return cell
 
-    def _open(self, handle: str, *, whole: bool) -> Cell:
-        cell = self._find(handle)
-        if cell.is_own:
+    def _theirs(self, handle: str) -> Cell:
+        if (cell := self._find(handle)).is_own:
             raise ReasonixError(f"{handle} is one of the user's prompts to you. Leave it alone.")
+        return cell
+
+    def _open(self, handle: str, *, whole: bool) -> Cell:
+        cell = self._theirs(handle)
         if handle in self._before:
             self.guard(self._before[handle], whole)
         return cell

@@ -30,7 +30,7 @@ class Revision(Struct, frozen=True):
         return cls(
             {cell.id: cell for cell in before if now.get(cell.id) != cell.source},
             {cell.id: cell for cell in after if was.get(cell.id) != cell.source},
-            _moved([key for key in was if key in now], [key for key in now if key in was]),
+            _moved(before, after),
             tuple(was),
             tuple(now),
             {path: texts for path, texts in (files or {}).items() if texts[0] != texts[1]},
@@ -120,12 +120,28 @@ def _source(cells: dict[str, Cell], key: str) -> str | None:
     return cells[key].source if key in cells else None
 
 
-def _moved(before: list[str], after: list[str]) -> tuple[str, ...]:
-    if before == after:
+def _moved(before: Sequence[Cell], after: Sequence[Cell]) -> tuple[str, ...]:
+    both = {cell.id for cell in before} & {cell.id for cell in after}
+    old, new = ([cell.id for cell in side if cell.id in both] for side in (before, after))
+    if old == new:
         return ()
-    blocks = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
-    stayed = {key for start, _, size in blocks for key in before[start : start + size]}
-    return tuple(key for key in after if key not in stayed)
+    # A prompt cell is never the one that moved: moving it would cut off its running transcript.
+    fixed = {cell.id for cell in after if cell.is_own}
+    stayed = set(fixed)
+    for was, now in zip(_split(old, fixed), _split(new, fixed), strict=True):
+        blocks = SequenceMatcher(None, was, now, autojunk=False).get_matching_blocks()
+        stayed.update(key for start, _, size in blocks for key in was[start : start + size])
+    return tuple(key for key in new if key not in stayed)
+
+
+def _split(keys: list[str], at: set[str]) -> list[list[str]]:
+    parts: list[list[str]] = [[]]
+    for key in keys:
+        if key in at:
+            parts.append([])
+        else:
+            parts[-1].append(key)
+    return parts
 
 
 def _file_diff(path: str, old: str | None, new: str | None) -> Diff:

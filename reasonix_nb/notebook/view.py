@@ -118,7 +118,8 @@ class View:
             headings = [line.lstrip("# ").strip() for line in _HEADING.findall(cell.source)[:3]]
             return f"{header(cell)} {'; '.join(headings)[:200]}" if headings else ""
         lines = cell.source.strip().split("\n")
-        return f"[{cell.id} not shown, {len(lines)} lines] {lines[0][:_OUTLINE_LINE]}"
+        first = lines[0][:_OUTLINE_LINE] + "..." * (len(lines[0]) > _OUTLINE_LINE)
+        return f"[{cell.id} not shown, {len(lines)} lines] {first}"
 
 
 def header(cell: Cell) -> str:

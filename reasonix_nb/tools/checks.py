@@ -29,7 +29,7 @@ class Checks:
 
     def start_early(self) -> None:
         """Run the original while the model is still writing."""
-        if self._workspace.document.language == "python":
+        if self._workspace.document.language == "python" and self._gate.mode in ("code", "auto"):
             self._open().prepare(self._workspace.cells())
 
     def verify(self) -> "Report":

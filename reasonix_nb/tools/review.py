@@ -75,21 +75,30 @@ def show_pending(bench: Bench) -> None:
 
 
 def note_stale(bench: Bench) -> None:
-    """Say where what was just written has left the kernel behind the notebook."""
+    """Say where what was just written has left the kernel, or a file's outputs, behind."""
     workspace = bench.workspace
-    if not (steps := workspace.applied()) or not (names := bench.kernel.inquire("names").split()):
+    if not (steps := workspace.applied()) or workspace.document.language != "python":
         return
     from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_after, stale_variables
 
     cells = workspace.cells()
     before = History(workspace.conversation).reversal(steps, cells).onto(cells)
-    # A cell that had not run is not out of date, so it is offered only if it was edited.
-    old = {
-        cell.id: cell.source for cell in before if not bench.kernel.has_run(workspace.native(cell))
-    }
-    due = [c.id for c in runnable(cells_to_refresh(before, cells)) if old.get(c.id) != c.source]
-    behind = {*Revision.between(before, cells).new, *(c.id for c in stale_after(before, cells))}
-    if not bench.ran.issuperset(behind.intersection(due)):
+    edited = Revision.between(before, cells).new.keys()
+    behind = (edited | {cell.id for cell in stale_after(before, cells)}) - bench.ran
+    if bench.kernel.is_own and steps[-1].action == "apply":
+        # Our own kernel catches up by itself; what stays behind is what the file shows.
+        shown = [cell.id for cell in cells if cell.id in behind and cell.outputs]
+        if shown and not ((verdict := bench.checks.verdict()) and verdict.complete):
+            places = ", ".join(workspace.labels(shown[:8], cells)) + " and more" * (len(shown) > 8)
+            bench.emit(Notice(f"Not run again, so the saved outputs may be out of date: {places}."))
+        return
+    # A cell that never ran is not out of date, so it is offered only if it was edited.
+    due = [
+        cell.id
+        for cell in runnable(cells_to_refresh(before, cells))
+        if cell.id in edited or bench.kernel.has_run(workspace.native(cell))
+    ]
+    if behind.intersection(due) and (names := bench.kernel.inquire("names").split()):
         stale = tuple(name for name in stale_variables(before, cells) if name in names)
         bench.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
 

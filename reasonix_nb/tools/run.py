@@ -1,6 +1,7 @@
 """The tools that execute code."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import dropwhile
 
 from msgspec import structs
 
@@ -28,7 +29,7 @@ def python(bench: Bench, code: str) -> Result:
     """Run scratch code in the kernel."""
     require_python(bench.workspace.document.language)
     cells, code = bench.workspace.cells(), bench.vault.unmask(code)
-    earlier = [cell for cell in runnable(cells) if _is_due(bench, cell)]
+    earlier = _due(bench, runnable(cells))
     review.clear(bench, cells, earlier, code)
     setup = _execute(bench, earlier, asked=())
     outcome = bench.kernel.scratch(code)
@@ -63,22 +64,23 @@ def run_cells(bench: Bench, handles: Sequence[str]) -> Result:
     return _execute(bench, sequence, {cell.id for cell in asked})
 
 
-def _is_due(bench: Bench, cell: Cell) -> bool:
-    return bench.kernel.is_own and not bench.kernel.has_run(bench.workspace.native(cell))
+def _due(bench: Bench, cells: Sequence[Cell]) -> list[Cell]:
+    """What a kernel of our own must run to get past `cells`: all from the first that it has not."""
+    if not bench.kernel.is_own:
+        return []
+    return list(dropwhile(lambda cell: bench.kernel.has_run(bench.workspace.native(cell)), cells))
 
 
 def _with_earlier(bench: Bench, cells: list[Cell], asked: list[Cell]) -> list[Cell]:
-    """A kernel of our own has to run what comes before each cell first."""
     place = {cell.id: index for index, cell in enumerate(cells)}
     sequence, reached = [], 0
     for cell in asked:
-        sequence += [each for each in cells[reached : place[cell.id]] if _is_due(bench, each)]
-        sequence.append(cell)
+        sequence += [*_due(bench, cells[reached : place[cell.id]]), cell]
         reached = max(reached, place[cell.id] + 1)
     return sequence
 
 
-def _execute(bench: Bench, sequence: list[Cell], asked: set[str] | tuple[()]) -> Result:
+def _execute(bench: Bench, sequence: list[Cell], asked: Collection[str]) -> Result:
     if not sequence:
         return Result("")
     workspace, cells = bench.workspace, bench.workspace.cells()

@@ -145,9 +145,9 @@ def test_compaction_hits_the_cache_shows_the_notebook_afresh_and_is_not_repeated
 
 def test_compaction_in_mid_turn_repeats_the_prompt(server, agent_on):
     agent = agent_on("x = 1", context_window=10_000)
-    server.add(Say(call("read", what="c1"), reasoning=" ".join(map(str, range(3600)))))
+    server.add(Say(call("read", what="c1"), reasoning=" ".join(map(str, range(400)))))
     server.add("Summary.", "Done.")
-    assert agent.ask("the task").text == "Done."
+    assert agent.ask(" word" * 6500 + " the task").text == "Done."
     assert last_said(server).endswith("the task") and "[c1]" in last_said(server)
 
 

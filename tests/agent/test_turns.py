@@ -350,3 +350,12 @@ def test_a_figure_is_sent_on_request_once_and_only_to_a_model_that_sees(server, 
     assert "base64" not in str(server.requests[1]) and str(server.requests[3]).count("base64") == 1
     agent.ask("and now?", pro=True)
     assert "cannot see images" in last_said(server, "tool")
+
+
+def test_a_files_output_reflects_an_edit_to_an_earlier_cell(server, agent_on):
+    agent = agent_on("x = 1", "y = x * 2", "print(y)", mode="auto")
+    server.add(call("run", cells="all"), edit("@@ write c1\nx = 5", answer="Five."))
+    assert "out of date: cell 3" in str(agent.ask("make it five").events)
+    server.add(call("run", cells="c3"), "Ten.")
+    agent.ask("and the result?")
+    assert cells(agent.path)[2]["outputs"][0]["text"] == ["10\n"]

@@ -7,7 +7,6 @@ from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.dataflow import (
     cells_to_refresh,
     flow,
-    outline,
     stale_after,
     stale_variables,
 )
@@ -147,14 +146,3 @@ def test_a_refreshed_kernel_matches_a_fresh_run():
         differing = {name for name in held if held[name] != wanted[name]}
         assert differing <= set(stale_variables(before, after)), sources
         assert run(cells_to_refresh(before, after), kernel) == wanted, sources
-
-
-def test_an_outline_is_one_short_line():
-    cells = notebook(
-        "import os.path\ndef f(): pass\na = 1\ndf['x'] = a",
-        "df.head()\ndf.tail()",
-        "\n".join(f"v{n} = 1" for n in range(99)),
-    )
-    assert outline(cells[0]) == "defines f(), a; changes df; imports os"
-    assert outline(cells[1]) == "df.head()"
-    assert len(outline(cells[2])) == 80

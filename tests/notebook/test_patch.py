@@ -127,3 +127,7 @@ def test_without_ids_an_edited_cell_keeps_its_handle_and_a_new_one_takes_the_nex
         "c2",
         "c3",
     ]
+
+
+def test_a_cell_moved_past_the_prompt_is_the_one_that_moved():
+    assert Revision.between(CELLS, patched("@@ move c3 after c4")).moved == ("c3",)
