@@ -18,8 +18,7 @@ _BOX = re.compile(r"\s*(?:[-*] )?\[([ xX]?)\]\s*")
 def todo(bench: Bench, items: Annotated[list[str | dict[str, Any]], Meta(max_length=50)]) -> str:
     """Show the user your whole to-do list. Begin a finished item with [x]."""
     steps = tuple((bench.bounded(text, 300), done) for text, done in map(_step, items))
-    finished = sum(done for _, done in steps)
-    bench.emit(Checklist(f"To do: {finished} of {len(steps)} done", steps))
+    bench.emit(Checklist("To do", steps))
     return "Shown."
 
 
