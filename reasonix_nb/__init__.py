@@ -3,34 +3,31 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from reasonix_nb import lazy
+
 if TYPE_CHECKING:
     from reasonix_nb.api import Agent as Agent
     from reasonix_nb.api import lint as lint
     from reasonix_nb.api import verify as verify
+    from reasonix_nb.batch import run_many as run_many
     from reasonix_nb.errors import ReasonixError as ReasonixError
+    from reasonix_nb.gate import Nobody as Nobody
     from reasonix_nb.inkernel import current as current
     from reasonix_nb.tools.capabilities.functions import tool as tool
 
 # Each name is imported when first used, so that loading the extension costs next to nothing.
 _HOMES = {
     "Agent": "api",
+    "Nobody": "gate",
     "ReasonixError": "errors",
     "current": "inkernel",
     "lint": "api",
+    "run_many": "batch",
     "tool": "tools.capabilities.functions",
     "verify": "api",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy.exports(_HOMES)
 
 
 def load_ipython_extension(shell: Any) -> None:

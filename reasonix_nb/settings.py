@@ -21,6 +21,7 @@ from reasonix_nb.errors import ReasonixError
 DEEPSEEK_URL = "https://api.deepseek.com"
 FLASH = "deepseek-flash"
 PRO = "deepseek-v4-pro"
+ALIASES = {"deepseek-v4-flash": FLASH, "deepseek-v4-flash-vision-exp": FLASH}
 KEYS = ("api_key", "mojeek_key")
 SKILL_PATHS = ("~/.agents/skills", "~/.claude/skills", ".agents/skills", ".claude/skills")
 _LISTS = ("skill_paths", "skills_off", "fetch_allow")

@@ -13,6 +13,7 @@ def home(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("REASONIX_HOME", str(folder))
+    monkeypatch.setenv("REASONIX_SKILL_PATHS", ".agents/skills")
     return folder
 
 
@@ -61,3 +62,16 @@ def agent_on(server, tmp_path):
     yield make
     for agent in agents:
         agent.close()
+
+
+@pytest.fixture
+def uninstall_encoder(monkeypatch):
+    """Call it to go on as if the `tokens` extra were missing."""
+    from reasonix_nb.context import encoder, template
+
+    def forget():
+        for cached in (template.effort_line, template.json_format, template._around_tools):
+            cached.cache_clear()
+
+    yield lambda: (monkeypatch.setattr(encoder, "find_spec", lambda name: None), forget())
+    forget()

@@ -42,7 +42,9 @@ def carry_out(task: Task, corpus: Path, **settings) -> tuple[bool, rx.Agent]:
         (path,) = folder.rglob("*.ipynb")
         before, _ = execute(path)
         nbformat.write(before, path)
-        with rx.Agent(path, mode="auto", allow_unprotected=True, **settings) as agent:
+        with rx.Agent(
+            path, mode="auto", allow_unprotected=True, skill_paths=(), **settings
+        ) as agent:
             warm_up(agent)
             turns = [agent.ask(prompt) for prompt in task.prompts]
         outcome = Outcome(before, *execute(path), [turn.text for turn in turns], path)

@@ -8,8 +8,9 @@ from itertools import islice
 from msgspec import Struct
 
 from reasonix_nb.context.cache import model_of
+from reasonix_nb.context.encoder import THINK, THOUGHT
 from reasonix_nb.context.segments import Segment, effort_of, tools_of
-from reasonix_nb.context.template import THINK, THOUGHT, parse_arguments, spelled
+from reasonix_nb.context.template import parse_arguments, spelled
 from reasonix_nb.llm.messages import Json
 
 _CONTEXT = 40

@@ -7,10 +7,9 @@ from msgspec import Struct
 from reasonix_nb.context.tokens import WIDTH, Tokens, count
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.settings import FLASH, PRO
+from reasonix_nb.settings import ALIASES, PRO
 
 STEP = 128
-ALIASES = {"deepseek-v4-flash": FLASH, "deepseek-v4-flash-vision-exp": FLASH}
 
 
 class CacheRules(Struct, frozen=True):

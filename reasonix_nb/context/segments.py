@@ -7,8 +7,18 @@ from typing import Any
 from msgspec import Struct
 
 from reasonix_nb.context import template
-from reasonix_nb.context.template import ASSISTANT, BEGIN, END, IMAGE, SYSTEM, THINK, THOUGHT, USER
-from reasonix_nb.context.tokens import Tokens, count, encode, has_encoder
+from reasonix_nb.context.encoder import (
+    ASSISTANT,
+    BEGIN,
+    END,
+    IMAGE,
+    SYSTEM,
+    THINK,
+    THOUGHT,
+    USER,
+    has_encoder,
+)
+from reasonix_nb.context.tokens import Tokens, count, encode
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import PRO

@@ -1,44 +1,19 @@
-"""The fixed text of DeepSeek's prompts, as deepseek-recipe 0.2 (DeepSeek, MIT) renders it.
+"""What DeepSeek puts around the messages of a prompt.
 
-A special token is held as one Unicode noncharacter, so that a message which merely spells one
-stays plain text, as it does on the server.
+The wording is asked of its encoder. Without the encoder, a stand-in of that length takes its place.
 """
 
 import json
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
+from reasonix_nb.context.encoder import BEGIN, DSML, SPELLINGS, SYSTEM, USER, has_encoder, render
 from reasonix_nb.llm.messages import Json
+from reasonix_nb.settings import FLASH, PRO
 
-BEGIN, END, SYSTEM, USER, ASSISTANT, THINK, THOUGHT, DSML, IMAGE = map(chr, range(0xFDD0, 0xFDD9))
-SPELLINGS = {
-    BEGIN: "<｜begin▁of▁sentence｜>",
-    END: "<｜end▁of▁sentence｜>",
-    SYSTEM: "<｜System｜>",
-    USER: "<｜User｜>",
-    ASSISTANT: "<｜Assistant｜>",
-    THINK: "<think>",
-    THOUGHT: "</think>",
-    DSML: "｜DSML｜",
-    IMAGE: "<｜image｜>",
-}
-
-_FLASH_EFFORTS = {"low": 50, "high": 75, "max": 100}
-_PRO_EFFORTS = {
-    "low": "",
-    "high": "Reasoning Effort: Absolute maximum with no shortcuts permitted.\n"
-    "You MUST be very thorough in your thinking and comprehensively decompose the problem to "
-    "resolve the root cause, rigorously stress-testing your logic against all potential paths, "
-    "edge cases, and adversarial scenarios.\nExplicitly write out your entire deliberation "
-    "process, documenting every intermediate step, considered alternative, and rejected "
-    "hypothesis to ensure absolutely no assumption is left unchecked.\n\n",
-    "max": "Reasoning Effort: Beyond maximum — exhaustive, relentless, and uncompromising.\n"
-    "You MUST reason with the utmost depth and rigor, leaving absolutely nothing to chance: "
-    "exhaustively decompose the problem into its most fundamental components, trace every causal "
-    "chain to its root, and resolve the underlying cause rather than any surface symptom.\nDo not "
-    "stop reasoning until you have independently verified the solution from multiple angles and "
-    "are certain that no assumption remains unchecked and no error remains undiscovered.\n\n",
-}
+_PROBE = "json probe"
+_PROBE_TOOL = {"name": "probe", "description": "probe", "parameters": {"type": "object"}}
+_PRO_EFFORT_TOKENS = {"low": 0, "high": 79, "max": 92}
 
 
 def spelled(text: str) -> str:
@@ -47,63 +22,44 @@ def spelled(text: str) -> str:
     return text
 
 
+@cache
 def effort_line(effort: str, pro: bool) -> str:
     if effort == "none":
         return ""
-    if pro:
-        return _PRO_EFFORTS[effort]
-    return (
-        f"Reasoning Effort: {_FLASH_EFFORTS[effort]} "
-        "(range 1-100, the higher the value, the more thorough the reasoning)\n\n"
-    )
+    if not has_encoder():
+        return _stand_in(f"effort {effort}", _PRO_EFFORT_TOKENS[effort] if pro else 25)
+    return _around_system(pro, reasoning_effort=effort)[0]
 
 
+@cache
 def json_format(pro: bool) -> str:
-    if pro:
-        return (
-            "\n\nYou are a helpful assistant designed to output JSON.\n"
-            "## Response Format:\n\nReply with JSON object ONLY."
-        )
-    return (
-        "\n\n## Response Format:\n\nYou MUST strictly adhere to the following schema to reply:\n"
-        '{"type": "json_object"}'
-    )
+    if not has_encoder():
+        return _stand_in("JSON mode", 22)
+    return _around_system(pro, response_format={"type": "json_object"})[1]
 
 
 def tool_block(tools: list[Json], pro: bool) -> str:
-    calls, invoke, parameter = _tags(pro)
-    schemas = "\n".join(map(_dumps, tools))
-    return f"""
+    return "\n".join(map(_dumps, tools)).join(_around_tools(pro))
 
-## Tools
 
-You have access to a set of tools to help answer the user's question. You can invoke tools by \
-writing a "<{calls}>" block like the following:
+@cache
+def _around_tools(pro: bool) -> tuple[str, str]:
+    if not has_encoder():
+        return _stand_in("how to call tools", 215), "\n"
+    block = _around_system(pro, tools=[{"type": "function", "function": _PROBE_TOOL}])[1]
+    before, _, after = block.partition(_dumps(_PROBE_TOOL))
+    return before, after
 
-<{calls}>
-<{invoke} name="$TOOL_NAME">
-<{parameter} name="$PARAMETER_NAME" string="true|false">$PARAMETER_VALUE</{parameter}>
-...
-</{invoke}>
-<{invoke} name="$TOOL_NAME2">
-...
-</{invoke}>
-</{calls}>
 
-String parameters should be specified as is and set `string="true"`. For all other types \
-(numbers, booleans, arrays, objects), pass the value in JSON format and set `string="false"`.
+def _around_system(pro: bool, **options: Any) -> tuple[str, str]:
+    messages = [{"role": "system", "content": _PROBE}, {"role": "user", "content": ""}]
+    prompt = render({"model": PRO if pro else FLASH, "messages": messages, **options})
+    before, _, after = prompt.partition(USER)[0].partition(_PROBE)
+    return before.lstrip(BEGIN + SYSTEM), after
 
-If thinking_mode is enabled (triggered by {THINK}), you MUST output your complete reasoning \
-inside {THINK}...{THOUGHT} BEFORE any tool calls or final response.
 
-Otherwise, output directly after {THOUGHT} with tool calls or final response.
-
-### Available Tool Schemas
-
-{schemas}
-
-You MUST strictly follow the above defined tool name and parameter schemas to invoke tool calls.
-"""
+def _stand_in(subject: str, tokens: int) -> str:
+    return f"\n[DeepSeek's text on {subject}:{' etc' * (tokens - 12)}]\n" if tokens else ""
 
 
 def calls_opening(pro: bool) -> str:

@@ -1,10 +1,12 @@
 """Prefix caching for teaching, and the practice server."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from reasonix_nb import lazy
 
 if TYPE_CHECKING:
     from reasonix_nb.context.cache import CacheRules as CacheRules
+    from reasonix_nb.context.tokens import token_ids as token_ids
     from reasonix_nb.lab.analysis import Analysis as Analysis
     from reasonix_nb.lab.analysis import analyze as analyze
     from reasonix_nb.lab.capture import Capture as Capture
@@ -12,7 +14,6 @@ if TYPE_CHECKING:
     from reasonix_nb.lab.exchanges import Exchange as Exchange
     from reasonix_nb.lab.lessons import check as check
     from reasonix_nb.lab.lessons import practice as practice
-    from reasonix_nb.lab.reference import token_ids as token_ids
     from reasonix_nb.lab.samples import sample as sample
     from reasonix_nb.lab.script import Fault as Fault
     from reasonix_nb.lab.script import Say as Say
@@ -35,16 +36,7 @@ _HOMES = {
     "call": "lab.script",
     "check": "lab.lessons",
     "practice": "lab.lessons",
-    "token_ids": "lab.reference",
+    "token_ids": "context.tokens",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"reasonix_nb.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy.exports(_HOMES)

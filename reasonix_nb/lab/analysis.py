@@ -7,8 +7,8 @@ from msgspec import structs
 
 from reasonix_nb import settings
 from reasonix_nb.context.cache import CacheRules
+from reasonix_nb.context.encoder import has_encoder
 from reasonix_nb.context.segments import segment_rows
-from reasonix_nb.context.tokens import has_encoder
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab import pictures
 from reasonix_nb.lab.difference import difference

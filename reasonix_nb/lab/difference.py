@@ -6,8 +6,9 @@ from html import escape
 from itertools import groupby, islice
 
 from reasonix_nb.context.breaks import find_break, shared_length
+from reasonix_nb.context.encoder import END
 from reasonix_nb.context.segments import Segment, segments
-from reasonix_nb.context.template import END, spelled
+from reasonix_nb.context.template import spelled
 from reasonix_nb.lab.pictures import Picture, framed
 from reasonix_nb.llm.messages import Json
 

@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from reasonix_nb.context import encoder
 from reasonix_nb.context.cache import CacheRules, PrefixCache, model_of
 from reasonix_nb.context.segments import prompt_tokens, reply_text, segments
-from reasonix_nb.context.tokens import Tokens, count, encode, has_encoder, require_encoder
+from reasonix_nb.context.tokens import Tokens, count, encode
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.lab import reference
 from reasonix_nb.lab.completion import Completion, message_of, usage_of, within_limit
 from reasonix_nb.lab.exchanges import Exchange, share_messages
 from reasonix_nb.lab.script import HTTP_FAULTS, NEEDS_A_KEY, Fault, Say, Script, Step, resolve
@@ -57,12 +57,12 @@ class PracticeServer:
         port: int = 0,
     ) -> None:
         if validate:
-            require_encoder()
+            encoder.require_encoder()
         self.exchanges: list[Exchange] = []
         self.rejected: list[Exchange] = []
         self.api_key = api_key
         self.context_window = context_window
-        self._validate, self._models, self._exact = validate, models, has_encoder()
+        self._validate, self._models, self._exact = validate, models, encoder.has_encoder()
         self._script = Script(otherwise)
         self._script.add(script)
         self._cache = PrefixCache(rules)
@@ -147,8 +147,8 @@ class PracticeServer:
         try:
             body = exchange.body = _parse(data)
             if self._validate:
-                reference.validate(data, str(body.get("model")))
-        except reference.Invalid:
+                encoder.validate(data, str(body.get("model")))
+        except encoder.Invalid:
             self.rejected.append(exchange)
             raise
         if model_of(body) not in self._models:
@@ -217,7 +217,7 @@ def _parse(data: bytes) -> Json:
     try:
         return msgspec.json.decode(data, type=Json)
     except (ValueError, RecursionError) as error:
-        raise reference.Invalid(f"Failed to parse the request body as JSON: {error}") from None
+        raise encoder.Invalid(f"Failed to parse the request body as JSON: {error}") from None
 
 
 def _refuse(

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 
 from reasonix_nb.llm.messages import Usage
-from reasonix_nb.settings import FLASH, PRO, Currency, Price
+from reasonix_nb.settings import ALIASES, FLASH, PRO, Currency, Price
 
-_ALIASES = {"deepseek-v4-flash": FLASH, "deepseek-v4-flash-vision-exp": FLASH}
 _PEAK_HOURS_UTC = {1, 2, 3, 6, 7, 8, 9}
 
 # Days that the law fixes. The bridging days around them are announced year by year, so they
@@ -57,7 +56,7 @@ class PriceList:
         return per_million * (price.peak_factor if self.is_peak(at) else 1) / 1e6
 
     def _price(self, model: str, day: date, currency: Currency) -> Price | None:
-        names = (model, _ALIASES.get(model))
+        names = (model, ALIASES.get(model))
         for prices in self._lists:
             due = [p for p in prices if p.model in names and p.currency == currency]
             if due := [price for price in due if price.since <= day]:

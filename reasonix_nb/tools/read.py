@@ -8,7 +8,7 @@ from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, images
 from reasonix_nb.notebook.view import header
-from reasonix_nb.settings import FLASH
+from reasonix_nb.settings import ALIASES, FLASH
 from reasonix_nb.tools.bench import Bench, Result
 
 _CELLS = re.compile(r"all|(?:c\d+(?:-c?\d*)?[\s,]*)+")
@@ -17,7 +17,6 @@ _MOST_FOUND = 60
 _LEAST_OUTPUT = 1500
 _MOST_IMAGES = 4
 _LARGEST_IMAGE = 4_000_000
-_CAN_SEE = (FLASH, "deepseek-v4-flash", "deepseek-v4-flash-vision-exp")
 NO_KERNEL = "No kernel is running yet; run or python starts one."
 
 
@@ -96,7 +95,7 @@ def _hint(cell: Cell) -> str:
 
 
 def _figures(bench: Bench, named: str) -> Result:
-    if bench.settings.model not in _CAN_SEE:
+    if bench.settings.model not in (FLASH, *ALIASES):
         raise ReasonixError(f"{bench.settings.model} cannot see images. Look at the data instead.")
     workspace = bench.workspace
     cells = [workspace.native(cell) for cell in select(named, workspace.cells())]

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reasonix_nb.context import tokens
+from reasonix_nb.context.encoder import validate
 from reasonix_nb.context.segments import prompt_tokens, segment_rows, segments
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab import token_ids
-from reasonix_nb.lab.reference import validate
 
 texts = st.lists(
     st.sampled_from(["a", " word", "\n", " ", ".", "数据", "<think>", "｜DSML｜", '"', "é", "12"]),
@@ -104,11 +104,11 @@ def test_rows_name_the_zones_and_say_what_was_cached():
     assert {row["cached"] for row in segment_rows(BODY, None)} == {None}
 
 
-def test_counts_are_marked_as_estimates_without_the_encoder_or_when_scaled(monkeypatch):
+def test_counts_are_marked_as_estimates_without_the_encoder_or_when_scaled(uninstall_encoder):
     assert not segment_rows(BODY, 0)[0]["estimated"]
     scaled = segment_rows(BODY, 0, prompt_tokens=1000)
     assert (sum(row["tokens"] for row in scaled), scaled[0]["estimated"]) == (1000, True)
-    monkeypatch.setattr(tokens, "find_spec", lambda name: None)
+    uninstall_encoder()
     assert segment_rows(BODY, 0)[0]["estimated"]
 
 

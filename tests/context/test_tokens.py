@@ -39,9 +39,10 @@ def test_estimated_ids_agree_with_the_estimate():
 
 def test_explaining_a_miss_loads_no_tokenizer():
     program = (
-        "import sys; from reasonix_nb.context.misses import Sent, miss_reason\n"
+        "from reasonix_nb.context import tokens\n"
+        "from reasonix_nb.context.misses import Sent, miss_reason\n"
         "a, b = ({'messages': [{'role': 'system', 'content': c}]} for c in 'ab')\n"
-        "print(miss_reason(Sent(a, 0), Sent(b, 1)), 'deepseek_recipe' in sys.modules)"
+        "print(miss_reason(Sent(a, 0), Sent(b, 1)), bool(tokens._vocabulary.cache_info().misses))"
     )
     said = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert said == "edited message in messages[0] False\n"

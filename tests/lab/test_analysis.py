@@ -5,7 +5,6 @@ import httpx
 import pytest
 
 from reasonix_nb import lab
-from reasonix_nb.context import tokens
 from reasonix_nb.errors import ReasonixError
 
 SAMPLE = lab.sample(8)
@@ -69,9 +68,9 @@ def test_an_unknown_model_has_no_price_unless_one_is_assumed():
     assert lab.analyze(foreign, model="deepseek-flash").cost == lab.analyze(BODIES).cost
 
 
-def test_without_the_encoder_counts_are_marked_as_estimates(monkeypatch):
+def test_without_the_encoder_counts_are_marked_as_estimates(uninstall_encoder):
     exact = lab.analyze(SAMPLE)
-    monkeypatch.setattr(tokens, "find_spec", lambda name: None)
+    uninstall_encoder()
     rough = lab.analyze(SAMPLE)
     assert rough.requests.estimated.all()
     assert "estimates" in rough.strips().html

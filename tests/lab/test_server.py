@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from reasonix_nb.context import tokens
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab import Fault, PracticeServer, Say, call, token_ids
 
@@ -83,8 +82,8 @@ def test_a_longer_request_hits_and_a_changed_one_misses(server, post):
     assert server.requests[1]["messages"][0] is server.requests[0]["messages"][0]
 
 
-def test_it_works_without_the_encoder(post, monkeypatch):
-    monkeypatch.setattr(tokens, "find_spec", lambda name: None)
+def test_it_works_without_the_encoder(post, uninstall_encoder):
+    uninstall_encoder()
     with PracticeServer() as server:
         hits = [post(user(LONG), to=server).json()["usage"] for _ in range(2)]
     assert hits[0]["prompt_cache_hit_tokens"] == 0 < hits[1]["prompt_cache_hit_tokens"]
