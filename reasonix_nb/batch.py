@@ -35,6 +35,7 @@ class Job(Struct):
     """The keywords of `Agent.ask`."""
     settings: dict[str, Any]
     again: bool
+    resume: bool
 
 
 class Row(Struct):
@@ -46,6 +47,10 @@ class Row(Struct):
     cost: float | None = 0.0
     text: str = ""
     dollars: float = 0.0
+    """What the budget is charged, whatever the currency of `cost`."""
+
+    def summary(self) -> dict[str, Any]:
+        return {k: v for k, v in msgspec.structs.asdict(self).items() if k != "dollars"}
 
 
 def run_many(notebooks: Named | Iterable[Named], task: str, **options: Any) -> "DataFrame":
@@ -70,6 +75,7 @@ def rows(
     executor: Executor | None = None,
     budget: float | None = None,
     again: bool = False,
+    resume: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> list[Row]:
@@ -97,7 +103,7 @@ def rows(
             while waiting and left > 0 and len(running) < jobs:
                 # Each job's share is set aside while it runs, so no two can spend the same money.
                 share = min(chosen.budget, left / min(jobs - len(running), len(waiting)))
-                job = Job(waiting.popleft(), task, how, shared | {"budget": share}, again)
+                job = Job(waiting.popleft(), task, how, shared | {"budget": share}, again, resume)
                 order = json.dumps(msgspec.to_builtins(job, enc_hook=os.fspath))
                 running[executor.submit(_in_own_process, order)] = job.notebook, share
                 left -= share
@@ -127,10 +133,10 @@ def _in_own_process(order: str) -> str:
 
 def _work(job: Job) -> Row:
     try:
-        agent = Agent(job.notebook, approver=Nobody(), **job.settings)
+        agent = Agent(job.notebook, resume=job.resume, approver=Nobody(), **job.settings)
     except ReasonixError as error:
         return Row(job.notebook, "failed", text=str(error))
-    desk = agent.desk
+    desk, earlier = agent.desk, len(agent.desk.conversation.requests)
 
     def key() -> str:
         sources = [cell.source for cell in desk.host.document.cells()]
@@ -148,7 +154,7 @@ def _work(job: Job) -> Row:
             row = Row(job.notebook, turn.status, turn.verdict, text=turn.text)
         except ReasonixError as error:
             row = Row(job.notebook, "failed", text=str(error))
-        requests = desk.conversation.requests
+        requests = desk.conversation.requests[earlier:]
         row.requests, row.cost = (
             len(requests),
             ledger.totals(requests, agent.settings.currency).cost,

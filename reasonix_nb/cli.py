@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TextIO, TypeVar
@@ -12,7 +13,7 @@ from reasonix_nb.errors import ReasonixError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_EXIT_BY_STATUS = {"answered": 0, "unapproved": 4}
+_EXIT_BY_STATUS = {"answered": 0, "skipped": 0, "unapproved": 4}
 _EXIT_BY_VERDICT = {"same": 0, "changed": 1, "unchecked": 3}
 _MOST_PIPED = 1_000_000
 _NOTEBOOK = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -44,7 +45,7 @@ def _allow_unprotected(command: Command) -> Command:
 
 
 @main.command()
-@click.argument("notebook", type=_NOTEBOOK)
+@click.argument("notebooks", type=_NOTEBOOK, nargs=-1, required=True)
 @click.option("--task", default="", help="What to do. Piped input is added to it.")
 @click.option("--mode", type=click.Choice(["code", "auto", "plan", "chat", "run"]))
 @click.option("--verify", is_flag=True, help="Apply edits only if the results stay the same.")
@@ -52,25 +53,52 @@ def _allow_unprotected(command: Command) -> Command:
 @click.option("--harvest", is_flag=True, help="Also turn the reasoning into a plan.")
 @click.option("-c", "--continue", "resume", is_flag=True, help="Continue the last conversation.")
 @click.option("--json", "as_json", is_flag=True, help="Print the outcome as one line of JSON.")
+@click.option("--jobs", type=click.IntRange(min=1), help="How many notebooks to work on at once.")
+@click.option("--budget", type=click.FloatRange(min=0), help="USD for all the notebooks together.")
+@click.option("--again", is_flag=True, help="Of many notebooks, also redo those that are done.")
 @_allow_unprotected
-def run(
-    notebook: Path, task: str, resume: bool, as_json: bool, allow_unprotected: bool, **how: Any
-) -> None:
-    """Carry out a task on a notebook file. Exits 4 if it needed an approval that nobody gave."""
-    from reasonix_nb.api import Agent
-    from reasonix_nb.ui.terminal import Printer, typed_at
-
+def run(notebooks: tuple[Path, ...], task: str, as_json: bool, **options: Any) -> None:
+    """Carry out a task on notebook files. Exits 4 if it needed an approval that nobody gave."""
     prompt = "\n\n".join(filter(str.strip, [task, _piped()]))
     if not prompt:
         raise click.UsageError("Give a task with --task, or pipe one in.")
+    options = {
+        name: value for name, value in options.items() if value is not None and value is not False
+    }
+    if len(notebooks) > 1 or "jobs" in options or "again" in options:
+        statuses = _run_many(notebooks, prompt, as_json, options)
+    else:
+        statuses = {_run_one(notebooks[0], prompt, as_json, options)}
+    sys.exit(min({_EXIT_BY_STATUS.get(status, 1) for status in statuses} - {0}, default=0))
+
+
+def _run_one(notebook: Path, prompt: str, as_json: bool, options: dict[str, Any]) -> str:
+    from reasonix_nb.api import Agent
+    from reasonix_nb.ui.terminal import Printer, typed_at
+
+    how = {name: options.pop(name) for name in ("mode", "verify", "pro") if name in options}
     printer = Printer(None if as_json else sys.stdout, sys.stderr)
     approver = typed_at(printer) if sys.stdin.isatty() else None
-    settings: dict[str, Any] = {"allow_unprotected": True} if allow_unprotected else {}
-    with Agent(notebook, resume=resume, approver=approver, listener=printer, **settings) as agent:
+    with Agent(notebook, approver=approver, listener=printer, **options) as agent:
         turn = agent.ask(prompt, **how)
     if as_json:
         click.echo(json.dumps({"notebook": str(notebook), **turn.summary()}))
-    sys.exit(_EXIT_BY_STATUS.get(turn.status, 1))
+    return turn.status
+
+
+def _run_many(
+    notebooks: tuple[Path, ...], prompt: str, as_json: bool, options: dict[str, Any]
+) -> set[str]:
+    from reasonix_nb import batch
+    from reasonix_nb.events import money
+    from reasonix_nb.settings import load
+
+    rows, currency = batch.rows(notebooks, prompt, **options), load().currency
+    for row in rows:
+        facts = filter(None, (row.status, row.verdict, money(row.cost, currency)))
+        line = f"{row.notebook}: {', '.join(facts)}\n{textwrap.indent(row.text, '    ')}".strip()
+        click.echo(json.dumps(row.summary()) if as_json else _visible(line))
+    return {row.status for row in rows}
 
 
 def _last_conversation(name: str, text: str) -> None:

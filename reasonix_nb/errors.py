@@ -8,5 +8,9 @@ class ReasonixError(Exception):
         return [str(self)]
 
 
+class NothingToDo(ReasonixError):
+    """In a notebook this is only a remark, so that a leftover cell does not end a Run All."""
+
+
 class Conflict(ReasonixError):
     """The notebook no longer holds what an edit was made against."""

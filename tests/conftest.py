@@ -1,8 +1,14 @@
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
+
+
+def pytest_sessionstart():
+    # A shell starts its background jobs deaf to SIGINT, and the tests of Stop need to hear it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,7 @@ from reasonix_nb.agent.loop import Loop
 from reasonix_nb.agent.planning import Planning
 from reasonix_nb.agent.prompts import PROMPTS, prefix
 from reasonix_nb.agent.turn import Turn
-from reasonix_nb.errors import ReasonixError
+from reasonix_nb.errors import NothingToDo, ReasonixError
 from reasonix_nb.events import Diff, Listener, Notice
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
 MODES = (*get_args(Mode), "run")
 _MOST_FINDINGS = 40
-_PARTIAL = "Only part of the draft was applied, so the verdict is void."
 
 
 class BaseAgent(Planning):
@@ -49,7 +48,7 @@ class BaseAgent(Planning):
     def fix(self, *, verify: bool = False, pro: bool = False, harvest: bool = False) -> Turn:
         """Mend the last error, and run the mended cell again."""
         if not (failed := self.last_failed()):
-            raise ReasonixError("No cell has failed, so there is nothing to fix.")
+            raise NothingToDo("No cell has failed, so there is nothing to fix.")
         task = Task(PROMPTS["fix"].format(cell=failed.id), self._editing_mode(), rerun=failed.id)
         task.harvest = harvest
         return self._turn(task, verify=verify, pro=pro)
@@ -81,12 +80,10 @@ class BaseAgent(Planning):
             elif not bench.workspace.document.writable:
                 raise ReasonixError(review.NOT_WRITABLE)
             else:
-                verdict, draft = (
-                    self.draft_verdict(),
-                    bench.workspace.draft(bench.workspace.cells()),
-                )
+                verdict = self.draft_verdict()
+                draft = bench.workspace.draft(bench.workspace.cells())
                 if len(bench.workspace.apply(only).diffs()) < len(draft.diffs()) and verdict:
-                    bench.emit(Notice(_PARTIAL, warning=True))
+                    bench.emit(Notice(review.PARTIAL, warning=True))
                 review.note_stale(bench)
         return None
 
@@ -111,7 +108,7 @@ class BaseAgent(Planning):
         with self._bench("auto") as bench:
             due = [cell.id for cell in bench.workspace.cells() if cell.id in self.desk.stale]
             if not due:
-                raise ReasonixError("No cell is waiting to be run again.")
+                raise NothingToDo("No cell is waiting to be run again.")
             if bench.workspace.has_draft:
                 raise ReasonixError("Apply or reject the draft first.")
             run_cells(bench, due)
@@ -130,7 +127,7 @@ class BaseAgent(Planning):
                 "chat" if chat else "main", prefix(bench.settings, chat=chat)
             )
             if not thread.accepted:
-                raise ReasonixError("There is nothing to compact yet.")
+                raise NothingToDo("There is nothing to compact yet.")
             return compaction.compact(self._model(bench, len(conversation.turns)), thread)
 
     def new(self) -> None:
@@ -216,4 +213,4 @@ class BaseAgent(Planning):
 
 def _require_draft(bench: Bench) -> None:
     if not bench.workspace.has_draft:
-        raise ReasonixError("There is no draft.")
+        raise NothingToDo("There is no draft.")

@@ -2,8 +2,10 @@
 
 from typing import Literal
 
+from msgspec import structs
+
 from reasonix_nb.context.records import Drafted
-from reasonix_nb.errors import ReasonixError
+from reasonix_nb.errors import NothingToDo
 from reasonix_nb.events import Edited, Notice
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.notebook.revision import Revision
@@ -14,7 +16,7 @@ from reasonix_nb.tools.workspace import Workspace
 def undo(workspace: Workspace) -> None:
     history = History(workspace.conversation)
     if not history.applied:
-        raise ReasonixError("There is no applied turn to undo.")
+        raise NothingToDo("There is no applied turn to undo.")
     steps = history.applied[-1]
     _take_back(workspace, history.reversal(steps, workspace.cells()), "undo", steps[0].turn)
 
@@ -22,8 +24,8 @@ def undo(workspace: Workspace) -> None:
 def redo(workspace: Workspace) -> None:
     history = History(workspace.conversation)
     if not history.undone:
-        raise ReasonixError("There is no undone turn to redo.")
-    step = history.undone[-1]
+        raise NothingToDo("There is no undone turn to redo.")
+    step, _ = history.undone[-1]
     _take_back(workspace, history.revision(step).inverted(), "redo", step.turn)
 
 
@@ -37,7 +39,7 @@ def _take_back(
     with uninterrupted():
         workspace.commit(revision, cells, action, turn)
         conversation.record(
-            Drafted(outcome, conversation.draft.revision if conversation.draft else "")
+            structs.replace(conversation.draft or Drafted(outcome), outcome=outcome)
         )
     workspace.emit(Edited(outcome, workspace.diffs(revision)))
     if theirs:

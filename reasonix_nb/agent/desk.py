@@ -15,7 +15,7 @@ from reasonix_nb.hosts.seams import Host
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import fingerprint
 from reasonix_nb.notebook.view import View
-from reasonix_nb.settings import Settings, load
+from reasonix_nb.settings import KEYS, Settings, load
 from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.checks import Checks
@@ -107,13 +107,15 @@ class Desk:
             stack.enter_context(self.watched(audience))
             stack.enter_context(conversation.held())
             providers = (provider.api_key_env for provider in settings.providers)
-            conversation.vault.learn([endpoint.key, settings.api_key], providers)
+            conversation.vault.learn(
+                [endpoint.key, *(getattr(settings, k) for k in KEYS)], providers
+            )
             self.shelf.keep(self._seat, conversation, ())
-            workspace = Workspace(self.host.document, conversation, self.emit)
+            workspace = Workspace(self.host, conversation, self.emit, verify=verify)
             gate = Gate(mode, approver)
             checks = stack.enter_context(closing(Checks(workspace, gate, self.shelf, settings)))
             parts = workspace, self.host.kernel, gate, checks, settings, self.emit, View({})
-            bench = Bench(*parts, self.registry, endpoint.window, verify)
+            bench = Bench(*parts, self.registry, endpoint.window)
             try:
                 yield bench
             finally:

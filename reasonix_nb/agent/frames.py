@@ -71,12 +71,10 @@ def checkpoints(conversation: Conversation) -> pd.DataFrame:
     history = History(conversation)
     prompts = {turn.number: turn.prompt for turn in conversation.turns}
     states = [("applied", steps) for steps in history.applied]
-    states += [("undone", [step]) for step in reversed(history.undone)]
+    states += [("undone", steps) for _, steps in reversed(history.undone)]
     rows = []
     for state, steps in states:
-        revisions = map(history.revision, steps)
-        diffs = (d for r in revisions for d in (r if state == "applied" else r.inverted()).diffs())
-        counts = Counter(action for _, action in {(diff.key, diff.action) for diff in diffs})
+        counts = sum((Counter(step.changes) for step in steps), Counter[str]())
         changes = ", ".join(f"{count} {action}" for action, count in sorted(counts.items()))
         turn = steps[0].turn
         rows.append((turn, _time(steps[-1].at), _short(prompts[turn]), changes, state))

@@ -7,7 +7,6 @@ from reasonix_nb.context import ledger
 from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
-from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.llm.messages import Attempt, Json, Reply
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import Settings
@@ -39,8 +38,7 @@ class Model:
         prices = PriceList(settings.prices, settings.holidays)
 
         def bill(attempt: Attempt) -> None:
-            with uninterrupted():
-                ledger.bill(self.conversation, thread, options, attempt, self.turn, purpose, prices)
+            ledger.bill(self.conversation, thread, options, attempt, self.turn, purpose, prices)
 
         def only_retries(event: object) -> None:
             if isinstance(event, Retracted):

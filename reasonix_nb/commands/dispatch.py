@@ -9,11 +9,12 @@ from reasonix_nb.agent.turn import Turn
 from reasonix_nb.commands import page, reach
 from reasonix_nb.commands.grammar import CHOICES, Request, parse
 from reasonix_nb.commands.replay import Replay
-from reasonix_nb.errors import ReasonixError
+from reasonix_nb.errors import NothingToDo, ReasonixError
 from reasonix_nb.events import Edited, Event, Harvested, Notice
 from reasonix_nb.inkernel import seat
 from reasonix_nb.llm.failures import NoKey
 from reasonix_nb.notebook.outputs import error_line
+from reasonix_nb.settings import KEYS
 from reasonix_nb.ui import blocks, markup
 from reasonix_nb.ui.screen import UnderCell
 
@@ -51,7 +52,7 @@ class Command:
             if name in _ONCE:
                 return self._once(getattr(self.agent, name))
             return getattr(self, name)(*self.request.arguments)
-        except NoKey as missing:
+        except (NoKey, NothingToDo) as missing:
             # Not an error, so that Run All goes on for a reader who has no key.
             return self._say(str(missing))
 
@@ -62,12 +63,7 @@ class Command:
     def fix(self) -> None:
         failed = self.agent.last_failed()
         error = error_line(failed.error) if failed and failed.error else ""
-
-        def nothing() -> bool:
-            self._say("No cell has failed, so there is nothing to fix.")
-            return False
-
-        self._once((lambda: self.agent.fix(**self.options)) if error else nothing, error)
+        self._once(lambda: self.agent.fix(**self.options), error)
 
     def refactor(self) -> None:
         self._once(
@@ -90,10 +86,7 @@ class Command:
         self._show(Edited("pending", diffs) if diffs else Notice("There is no draft."))
 
     def refresh(self) -> None:
-        if self.agent.desk.stale:
-            self.agent.refresh()
-        else:
-            self._say("No cell is waiting to be run again.")
+        self.agent.refresh()
 
     def verify(self) -> None:
         self.agent.verify()
@@ -128,10 +121,10 @@ class Command:
             from reasonix_nb.agent import frames
 
             return frames.settings(self.agent.settings.shown())
-        if name == "api_key":
+        if name in KEYS:
+            way = "Use `%reasonix login`" if name == "api_key" else "Put it in config.toml"
             raise ReasonixError(
-                "A key typed into a cell is saved with the notebook. Use `%reasonix login`, "
-                "and delete this cell."
+                f"A key typed into a cell is saved with the notebook. {way}, and delete this cell."
             )
         notice = "" if value is None else self.agent.set(**{name: value.strip("'\"")})
         return self._say(f"`{name}` is {self.agent.settings.shown()[name]}. {notice}")

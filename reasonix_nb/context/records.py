@@ -90,6 +90,7 @@ class Drafted(_Record, frozen=True):
     outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
     revision: str = ""
     """The name of an owner-only file: drafts hold the real sources, and the journal is masked."""
+    verify: bool = False
 
 
 class Checkpointed(_Record, frozen=True):
@@ -99,6 +100,8 @@ class Checkpointed(_Record, frozen=True):
     turn: int
     revision: str = ""
     at: float = 0
+    changes: dict[str, int] = {}
+    """How many edits, inserts, deletes and moves."""
 
 
 class Planned(_Record, frozen=True):

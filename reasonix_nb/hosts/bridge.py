@@ -1,6 +1,7 @@
 """Calls into the JupyterLab extension, and waits for it, while the kernel is busy."""
 
 import itertools
+import json
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -35,7 +36,8 @@ class Channel:
         self.tap = Tap(kernel) if Tap.fits(kernel) else None
         self._comm = comm.create_comm(target_name="reasonix-nb")
         self._numbers = itertools.count()
-        self._replies: dict[int, Message | None] = {}
+        self._parts: dict[int, list[str]] = {}
+        self._replies: dict[int, Message] = {}
         if self.tap:
             self.tap.comm_ids.add(self._comm.comm_id)
 
@@ -43,14 +45,14 @@ class Channel:
         number = next(self._numbers)
         via = ("shell" if self.tap else "stdin") if reply else ""
         if reply:
-            self._replies[number] = None
-        self._comm.send(
-            {"reasonix_nb": {"n": number, "page": page, "op": op, "args": args, "via": via}}
-        )
+            self._parts[number] = []
+        # As JSON text, which keeps a lone surrogate that the kernel's own encoder would refuse.
+        call = {"n": number, "page": page, "op": op, "args": json.dumps(args), "via": via}
+        self._comm.send({"reasonix_nb": call})
         return number
 
     def take(self, number: int) -> Message | None:
-        return self._replies.pop(number) if self._replies.get(number) else None
+        return self._replies.pop(number, None)
 
     def pump(self, timeout: float = 0) -> None:
         """Take in replies, and hand clicks to their widgets."""
@@ -64,9 +66,11 @@ class Channel:
                 self.tap.deliver(message)
             timeout = 0
 
-    def _file(self, reply: Message | None) -> None:
-        if reply and reply.get("n") in self._replies:
-            self._replies[reply["n"]] = reply
+    def _file(self, data: Message | None) -> None:
+        if data and data.get("n") in self._parts:
+            self._parts[data["n"]].append(data["part"])
+            if data["last"]:
+                self._replies[data["n"]] = json.loads("".join(self._parts.pop(data["n"])))
 
 
 class Bridge:

@@ -6,6 +6,7 @@ import queue
 import secrets
 import subprocess
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,10 @@ class ChildKernel:
         if result.get("status") != "ok":
             raise ReasonixError(f"Cannot read the variables: {result.get('evalue', 'no answer')}")
         return str(ast.literal_eval(result["data"]["text/plain"]))
+
+    def forget_modules(self, paths: Sequence[str]) -> None:
+        # Whatever the cells made from the old files goes too; they run again when next needed.
+        self.close()
 
     def close(self) -> None:
         if self._running:

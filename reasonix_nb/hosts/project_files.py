@@ -1,5 +1,6 @@
 """The text files that a draft edits beside the cells."""
 
+import glob
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,9 @@ def written(files: Files) -> Iterator[None]:
 
 def _put(path: str, text: str | None) -> None:
     try:
+        # Python would reuse bytecode for a file of the same size written within the same second.
+        for compiled in Path(path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*.pyc"):
+            compiled.unlink(missing_ok=True)
         if text is None:
             Path(path).unlink(missing_ok=True)
         else:

@@ -61,6 +61,9 @@ class Kernel(Protocol):
 
     def inquire(self, inquiry: Inquiry, name: str = "") -> str: ...
 
+    def forget_modules(self, paths: Sequence[str]) -> None:
+        """These files have changed, so the next import of one must read it again."""
+
     def close(self) -> None: ...
 
 

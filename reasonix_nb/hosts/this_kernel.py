@@ -1,10 +1,13 @@
 """Runs cells in the shell that the agent itself is running in."""
 
 import asyncio
+import importlib
+import inspect
 import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs
@@ -50,6 +53,19 @@ class ThisKernel:
 
     def inquire(self, inquiry: Inquiry, name: str = "") -> str:
         return str(getattr(variables, inquiry)(self._shell.user_ns, name))
+
+    def forget_modules(self, paths: Sequence[str]) -> None:
+        names = tuple(Path(path).name for path in paths)
+        for name, module in list(sys.modules.items()):
+            # Not getattr, which would wake a lazy module.
+            file = inspect.getattr_static(module, "__file__", None)
+            if (
+                isinstance(file, str)
+                and file.endswith(names)
+                and str(Path(file).resolve()) in paths
+            ):
+                del sys.modules[name]
+        importlib.invalidate_caches()
 
     def close(self) -> None:
         pass

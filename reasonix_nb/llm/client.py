@@ -3,12 +3,14 @@
 import random
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import httpx
 import msgspec
 
 from reasonix_nb.events import Listener, Progress, Retracted
+from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.llm.endpoint import Endpoint
 from reasonix_nb.llm.failures import Passing, ServiceError, from_response
 from reasonix_nb.llm.messages import Attempt, Json, Reply
@@ -65,26 +67,34 @@ class Client:
     def _try(self, content: bytes, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
         assembly, at, clock = Assembly(emit), time.time(), time.monotonic()
         url, headers = f"{self.endpoint.url}/chat/completions", {"Content-Type": "application/json"}
-        reply, notice, billable = None, "", True
-        try:
-            with self._http.stream("POST", url, content=content, headers=headers) as response:
-                if response.status_code != 200:
-                    billable = False
-                    retry_after = response.headers.get("retry-after", "")
-                    raise from_response(response.status_code, response.read(), retry_after)
-                notice = response.headers.get("x-notice", "")[:200]
-                self._read(response, assembly, emit)
-            if assembly.finish_reason in _CUT_SHORT:
-                raise Passing(f"The service broke off its reply ({assembly.finish_reason})")
-            reply = assembly.reply()
-            return reply
-        except httpx.HTTPError as error:
-            billable = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            raise Passing(self._unreachable(error)) from None
-        finally:
-            if billable:
-                seconds = time.monotonic() - clock
-                bill(Attempt(at, seconds, assembly.usage, reply is not None, notice))
+        reply, notice, owed = None, "", True
+
+        def settle() -> None:
+            nonlocal owed
+            with uninterrupted():
+                if owed:
+                    owed, seconds = False, time.monotonic() - clock
+                    bill(Attempt(at, seconds, assembly.usage, reply is not None, notice))
+
+        with ExitStack() as afterwards:
+            # Twice, since Stop can land just as the first begins.
+            afterwards.callback(settle)
+            try:
+                with self._http.stream("POST", url, content=content, headers=headers) as response:
+                    if response.status_code != 200:
+                        owed, retry_after = False, response.headers.get("retry-after", "")
+                        raise from_response(response.status_code, response.read(), retry_after)
+                    notice = response.headers.get("x-notice", "")[:200]
+                    self._read(response, assembly, emit)
+                if assembly.finish_reason in _CUT_SHORT:
+                    raise Passing(f"The service broke off its reply ({assembly.finish_reason})")
+                reply = assembly.reply()
+                return reply
+            except httpx.HTTPError as error:
+                owed &= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                raise Passing(self._unreachable(error)) from None
+            finally:
+                settle()
 
     def _read(self, response: httpx.Response, assembly: Assembly, emit: Listener) -> None:
         deadline = time.monotonic() + self._timeout

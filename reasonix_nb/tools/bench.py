@@ -37,11 +37,14 @@ class Bench:
     view: View
     registry: Registry
     window: int
-    must_verify: bool = False
     tails: dict[str, str] = field(default_factory=dict)
     """Where this reply's inserts have got to."""
     ran: set[str] = field(default_factory=set)
     """The cells that have run cleanly since the last apply."""
+
+    @property
+    def must_verify(self) -> bool:
+        return self.workspace.must_verify
 
     @property
     def vault(self) -> Vault:

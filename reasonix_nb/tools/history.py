@@ -13,11 +13,11 @@ class History:
         self._conversation = conversation
         self.applied: list[list[Checkpointed]] = []
         """A turn may apply several times; its steps are undone together."""
-        self.undone: list[Checkpointed] = []
+        self.undone: list[tuple[Checkpointed, list[Checkpointed]]] = []
+        """Each undo, with the steps that it took back."""
         for step in conversation.checkpoints:
             if step.action == "undo":
-                self.applied.pop()
-                self.undone.append(step)
+                self.undone.append((step, self.applied.pop()))
                 continue
             self.undone = self.undone[:-1] if step.action == "redo" else []
             if step.action == "apply" and self.applied and self.applied[-1][0].turn == step.turn:

@@ -1,6 +1,8 @@
 """Takes the draft, and any cells to run after it, through verification and the gate."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Code, Edited, Notice, Stale
@@ -10,6 +12,7 @@ from reasonix_nb.notebook.revision import Revision
 from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.history import History
 
+PARTIAL = "Only part of the draft was applied, so the verdict is void."
 NOT_WRITABLE = (
     "This front end does not let the kernel edit cells. Copy the changes in, "
     "or write a copy of the notebook with `%reasonix apply NEW.ipynb`."
@@ -46,7 +49,7 @@ def clear(
         applied = workspace.apply(decision.only)
         bench.ran.clear()
         if verdict and len(applied.diffs()) < len(approval.diffs):
-            bench.emit(Notice("Only part of the draft was applied, so the verdict is void.", True))
+            bench.emit(Notice(PARTIAL, warning=True))
 
 
 def conclude(bench: Bench) -> None:
@@ -82,7 +85,8 @@ def note_stale(bench: Bench) -> None:
     from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_after, stale_variables
 
     cells = workspace.cells()
-    before = History(workspace.conversation).reversal(steps, cells).onto(cells)
+    back = History(workspace.conversation).reversal(steps, cells)
+    before = _without_imports(back.onto(cells), back.files)
     edited = Revision.between(before, cells).new.keys()
     behind = (edited | {cell.id for cell in stale_after(before, cells)}) - bench.ran
     if bench.kernel.is_own and steps[-1].action == "apply":
@@ -101,6 +105,14 @@ def note_stale(bench: Bench) -> None:
     if behind.intersection(due) and (names := bench.kernel.inquire("names").split()):
         stale = tuple(name for name in stale_variables(before, cells) if name in names)
         bench.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
+
+
+def _without_imports(cells: list[Cell], files: Iterable[str]) -> list[Cell]:
+    """A cell that imports an edited module counts as new, and so whatever uses it as stale."""
+    if not (stems := [re.escape(Path(path).stem) for path in files if path.endswith(".py")]):
+        return cells
+    imports = re.compile(rf"(?m)^\s*(?:from|import)\b.*\b(?:{'|'.join(stems)})\b")
+    return [cell for cell in cells if not imports.search(cell.code)]
 
 
 def require_applied(bench: Bench, cells: Sequence[Cell], to_run: Sequence[Cell]) -> None:

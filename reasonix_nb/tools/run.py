@@ -59,23 +59,28 @@ def run_cells(bench: Bench, handles: Sequence[str]) -> Result:
     if not asked:
         raise ReasonixError("None of those cells has code to run.")
     review.require_applied(bench, cells, asked)
-    sequence = _with_earlier(bench, list(drafted.values()), asked)
+    # Applying file edits restarts a kernel of our own.
+    afresh = bool(bench.workspace.draft(cells).files)
+    sequence = _with_earlier(bench, list(drafted.values()), asked, afresh=afresh)
     review.clear(bench, cells, sequence)
     return _execute(bench, sequence, {cell.id for cell in asked})
 
 
-def _due(bench: Bench, cells: Sequence[Cell]) -> list[Cell]:
+def _due(bench: Bench, cells: Sequence[Cell], *, afresh: bool = False) -> list[Cell]:
     """What a kernel of our own must run to get past `cells`: all from the first that it has not."""
     if not bench.kernel.is_own:
         return []
-    return list(dropwhile(lambda cell: bench.kernel.has_run(bench.workspace.native(cell)), cells))
+    native, has_run = bench.workspace.native, bench.kernel.has_run
+    return list(dropwhile(lambda cell: not afresh and has_run(native(cell)), cells))
 
 
-def _with_earlier(bench: Bench, cells: list[Cell], asked: list[Cell]) -> list[Cell]:
+def _with_earlier(
+    bench: Bench, cells: list[Cell], asked: list[Cell], *, afresh: bool
+) -> list[Cell]:
     place = {cell.id: index for index, cell in enumerate(cells)}
     sequence, reached = [], 0
     for cell in asked:
-        sequence += [*_due(bench, cells[reached : place[cell.id]]), cell]
+        sequence += [*_due(bench, cells[reached : place[cell.id]], afresh=afresh), cell]
         reached = max(reached, place[cell.id] + 1)
     return sequence
 

@@ -24,6 +24,7 @@ _TOOLS: dict[str, Callable[..., Result]] = {
     tool.__name__: tool for tool in (read, edit, run, verify, python, use)
 }
 _HANDLE = re.compile(r"\bc\d+\b")
+_FILE_EDIT = re.compile(r'"name":\s*"(?:edit|write)_file"')
 _PARAMETERS = {
     name: list(inspect.signature(tool).parameters.values())[1:] for name, tool in _TOOLS.items()
 }
@@ -75,7 +76,7 @@ class Toolbox:
             self._bench.emit(ToolFinished(result.ok, result.text))
             clean = clean and result.ok
             self.failures += not result.ok
-            if self.ending or (call.name == "edit" and not result.ok):
+            if self.ending or (_is_edit(call) and not result.ok):
                 skipping = f"Skipped, because the {call.name} before it did not go through."
             elif call is calls[-1] and clean and result.answer:
                 self.ending = Ending(answer=result.answer)
@@ -144,6 +145,10 @@ class Toolbox:
                 self._bench.emit(Repaired("storm", "The model kept repeating a call."))
                 self.ending = self.ending or Ending(storm=True)
         return result
+
+
+def _is_edit(call: ToolCall) -> bool:
+    return call.name == "edit" or (call.name == "use" and bool(_FILE_EDIT.search(call.arguments)))
 
 
 def conflict_text(bench: Bench, conflict: DraftConflict) -> str:

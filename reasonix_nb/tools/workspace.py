@@ -1,7 +1,9 @@
 """The notebook under its handles, with the conversation's draft laid over it."""
 
+import os
 import secrets
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -13,7 +15,7 @@ from reasonix_nb.context.records import Checkpointed, Drafted, Numbered
 from reasonix_nb.errors import Conflict, ReasonixError
 from reasonix_nb.events import Diff, Edited, Listener, Notice
 from reasonix_nb.hosts import project_files
-from reasonix_nb.hosts.seams import Document
+from reasonix_nb.hosts.seams import Host
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.handles import digest, mark, recognise
@@ -30,8 +32,10 @@ class DraftConflict(Conflict):
 
 
 class Workspace:
-    def __init__(self, document: Document, conversation: Conversation, emit: Listener) -> None:
-        self.document = document
+    def __init__(
+        self, host: Host, conversation: Conversation, emit: Listener, *, verify: bool
+    ) -> None:
+        self.document, self._kernel = host
         self.conversation = conversation
         self.emit = emit
         self._first_checkpoint = len(conversation.checkpoints)
@@ -39,6 +43,10 @@ class Workspace:
         self._ids: dict[str, str] = {}
         stored = conversation.draft.revision if conversation.draft else ""
         self._draft = conversation.fetch(stored, Revision) if stored else Revision()
+        # A draft that was to be verified stays so, or the next turn in `auto` would just apply it.
+        self.must_verify = verify or bool(
+            stored and conversation.draft and conversation.draft.verify
+        )
 
     def cells(self) -> list[Cell]:
         """The notebook as it is now."""
@@ -69,7 +77,11 @@ class Workspace:
         return draft.onto(cells) if draft else list(cells)
 
     def diffs(self, revision: Revision) -> tuple[Diff, ...]:
-        return revision.diffs(self.document.language)
+        folder = self.document.path.parent if self.document.path else Path.cwd()
+        return tuple(
+            structs.replace(diff, label=diff.label.replace(f"{folder}{os.sep}", ""))
+            for diff in revision.diffs(self.document.language)
+        )
 
     def conflicts(self, revision: Revision, cells: Sequence[Cell]) -> list[str]:
         return revision.conflicts(cells) + project_files.conflicts(revision.files)
@@ -133,9 +145,10 @@ class Workspace:
         old = {key: cell for key, cell in old.items() if cell.source == revision.old[key].source}
         new = {key: _bare(cell) for key, cell in revision.new.items()}
         name = self.conversation.store(structs.replace(revision, old=revision.old | old, new=new))
+        changes = dict(Counter[str](diff.action for diff in revision.diffs()))
         target = revision.onto(cells, with_outputs=action != "apply")
         with uninterrupted():
-            self.conversation.record(Checkpointed(action, turn, name, time.time()))
+            self.conversation.record(Checkpointed(action, turn, name, time.time(), changes))
             try:
                 with project_files.written(revision.files):
                     written = self.document.write([self.native(cell) for cell in target])
@@ -143,6 +156,8 @@ class Workspace:
                 self.conversation.record(Checkpointed("abandon", turn))
                 raise
             self._named(written, [cell.id for cell in target])
+        if revision.files:
+            self._kernel.forget_modules(list(revision.files))
 
     def native(self, cell: Cell) -> Cell:
         """The cell under the id that its document knows it by."""
@@ -164,7 +179,7 @@ class Workspace:
         old, new = ({key: _bare(c) for key, c in side.items()} for side in (draft.old, draft.new))
         self._draft = structs.replace(draft, old=old, new=new)
         name = self.conversation.store(self._draft) if draft else ""
-        self.conversation.record(Drafted(outcome, name))
+        self.conversation.record(Drafted(outcome, name, self.must_verify))
 
     def _named(self, cells: Sequence[Cell], handles: Sequence[str] = ()) -> list[Cell]:
         known, order = self.conversation.marks, self.conversation.order

@@ -57,7 +57,7 @@ class Edits:
     def _checkpoints(self, conversation: Conversation) -> list[widgets.Widget]:
         history = History(conversation)
         states = [(steps[0].turn, "applied") for steps in history.applied]
-        states += [(step.turn, "undone") for step in reversed(history.undone)]
+        states += [(step.turn, "undone") for step, _ in reversed(history.undone)]
         if not states:
             return []
         prompts = {turn.number: turn.prompt for turn in conversation.turns}

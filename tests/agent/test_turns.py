@@ -359,3 +359,13 @@ def test_a_files_output_reflects_an_edit_to_an_earlier_cell(server, agent_on):
     server.add(call("run", cells="c3"), "Ten.")
     agent.ask("and the result?")
     assert cells(agent.path)[2]["outputs"][0]["text"] == ["10\n"]
+
+
+def test_a_files_kernel_runs_on_the_edited_module(server, agent_on, tmp_path):
+    (tmp_path / "rates.py").write_text("RATE = 1\n")
+    agent = agent_on("from rates import RATE", "print(RATE * 21)", mode="auto")
+    read = call("use", name="read_file", arguments={"path": "rates.py"})
+    write = call("use", name="write_file", arguments={"path": "rates.py", "content": "RATE = 2\n"})
+    server.add(call("run", cells="c2"), read, write, call("run", cells="c2"), "Doubled.")
+    agent.ask("double it")
+    assert cells(agent.path)[1]["outputs"][0]["text"] == ["42\n"]

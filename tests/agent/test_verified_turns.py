@@ -99,3 +99,13 @@ def test_verify_and_lint_take_files(tmp_path):
     report = rx.verify(str(before), after, allow_unprotected=True)
     assert report.verdict == "changed" and "total" in set(report.table.variable)
     assert list(rx.lint(before).rule) == ["unused-import"]
+
+
+def test_a_draft_that_failed_its_check_is_not_applied_by_the_next_turn_in_auto(server, agent):
+    server.add(call("edit", patch=WRONG, answer="Same."), "It differs.", "Six.")
+    agent.ask("tidy", verify=True)
+    assert agent.ask("what is the total?").status == "unapproved"
+    assert tuple(sources(agent.path)) == CELLS
+    agent.reject()
+    server.add(call("edit", patch=WRONG, answer="Changed on purpose."))
+    assert agent.ask("use max").status == "answered"

@@ -7,7 +7,8 @@ from playwright.sync_api import sync_playwright
 from tests.browser.jupyter import Jupyter, Notebook
 
 
-@pytest.fixture(scope="session")
+# Playwright keeps an event loop running, which the tests after these must not inherit.
+@pytest.fixture(scope="module")
 def browser(chromium):
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
     with sync_playwright() as playwright:
@@ -15,7 +16,7 @@ def browser(chromium):
 
 
 @pytest.fixture(scope="session")
-def jupyter(browser, tmp_path_factory):
+def jupyter(chromium, tmp_path_factory):
     """REASONIX_TEST_PYTHON names another environment's Python, to try other versions."""
     python = os.environ.get("REASONIX_TEST_PYTHON", sys.executable)
     with Jupyter(python, tmp_path_factory.mktemp("jupyter")) as running:

@@ -269,3 +269,27 @@ def test_markup_from_the_model_stays_text_and_fetches_nothing(lab, server):
     book.finish(2)
     expect(book.output(2)).to_contain_text(f"{hostile} ![a](/fetched.png)")
     assert not fetched and not book.output(2).locator("img, a").count()
+
+
+def test_a_huge_output_and_half_a_surrogate_pair_survive_an_edit_and_its_undo(lab, server):
+    huge = "display({'application/octet-stream': 'x' * 12_000_000, 'text/plain': 'big'}, raw=True)"
+    book = notebook(lab, huge, "md:half", "%%reasonix auto\ngo", "%reasonix undo")
+    book.js("model.cells[2].setSource('half \\ud83d')")
+    server.add(edit("@@ delete c2\n" + replace("c3", "half", "whole")))
+    book.run(0, 1)
+    book.start(3)
+    expect(book.output(2)).to_contain_text("Done.")
+    book.run(3)
+    assert book.js("model.cells[1].getOutputs()[0].data['application/octet-stream'].length") == 12e6
+
+
+def test_an_edited_module_is_imported_afresh(lab, server):
+    (lab.folder / "rates.py").write_text("RATE = 1\n")
+    cells = "from rates import RATE", "RATE * 21", "%%reasonix auto\ngo"
+    book = notebook(lab, *cells)
+    rewrite = {"path": "rates.py", "content": "RATE = 2\n"}
+    server.add(call("use", name="read_file", arguments={"path": "rates.py"}))
+    server.add(call("use", name="write_file", arguments=rewrite), "Doubled.")
+    book.run(0, 1, 2, 3)
+    book.click("Run them")
+    expect(book.output(2)).to_contain_text("42")

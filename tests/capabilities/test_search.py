@@ -93,6 +93,7 @@ def test_without_the_extra_it_uses_keywords_and_names_the_install_command(agent_
 
 
 def test_a_model_is_not_downloaded_without_leave(agent_in, tmp_path, monkeypatch):
+    pytest.importorskip("fastembed")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     agent = agent_in(mode="code", answers=["no", "yes"], embedding_model=MODEL)
@@ -105,6 +106,7 @@ def test_a_model_is_not_downloaded_without_leave(agent_in, tmp_path, monkeypatch
 
 @pytest.mark.slow
 def test_the_model_finds_a_cell_that_shares_no_word_with_the_question(agent_in, monkeypatch):
+    pytest.importorskip("fastembed")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", f"{REAL_CACHE}/hub")
     cells = "plt.hist(ages)", "# Price of each car sold\ncars.cost.sum()", "import os"
     agent = agent_in(*cells, embedding_model=MODEL)

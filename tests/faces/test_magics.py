@@ -197,3 +197,10 @@ def test_colab_reads_the_live_notebook(server, start, tmp_path):
     assert "Seen." in kernel.run("%%reasonix\nlook", answers=["yes"], metadata=colab).text
     assert "typed_just_now" in last_said(server)
     assert "recorded" in kernel.run("%%reasonix\nlook", metadata=colab).text
+
+
+def test_a_command_with_nothing_to_do_lets_run_all_go_on(start):
+    kernel = start()
+    for name in ("apply", "reject", "undo", "redo", "fix", "refresh", "compact"):
+        outcome = kernel.run(f"%reasonix {name}")
+        assert outcome.ok and ("no" in outcome.text.lower()), name

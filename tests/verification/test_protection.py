@@ -3,6 +3,7 @@ import shutil
 import socketserver
 import tempfile
 import threading
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from reasonix_nb.verification.protection import copy as copying
 
 IMPORTS = """
 import os, pathlib, shutil, sqlite3, subprocess, mmap
-import duckdb, h5py, joblib, numpy as np, pandas as pd, polars as pl
+import duckdb, joblib, numpy as np, pandas as pd, polars as pl
 import pyarrow as pa, pyarrow.parquet as pq
 table = pd.DataFrame({"a": [1]})
 """
@@ -38,7 +39,8 @@ WRITERS = {
     "polars_parquet": "pl.DataFrame({'a': [1]}).write_parquet(P)",
     "tofile": "np.ones(3).tofile(P)",
     "memmap": "np.memmap(P, 'u1', 'r+')[:] = 0",
-    "h5py": "h5py.File(P, 'w').close()",
+    # It has no wheel for Python 3.15.
+    **({"h5py": "import h5py; h5py.File(P, 'w').close()"} if find_spec("h5py") else {}),
     "duckdb": "duckdb.sql(f\"copy (select 1) to '{P}'\")",
     "sqlite": "os.remove(P); sqlite3.connect(P).executescript('create table t(a)')",
     "attach": "os.truncate(P, 0); db = sqlite3.connect(':memory:')\n"

@@ -20,7 +20,7 @@ def test_with_nothing_to_compare_it_is_unchecked(project, code):
     [
         ("1 / 0", "ZeroDivisionError"),
         ("%%capture\n1 / 0", "ZeroDivisionError"),
-        ("x = (", "SyntaxError"),
+        ("x = )", "SyntaxError"),
         ("%no_such_magic", "UsageError"),
         ("input()", "EOFError"),
         ("import os; os._exit(0)", "its process ended with status 0"),

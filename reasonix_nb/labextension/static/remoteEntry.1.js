@@ -4,6 +4,7 @@
 (() => {
   const PROTOCOL = 1;
   const ANSWER = 'application/vnd.reasonix-nb.click+json';
+  const LONGEST_PART = 1000000;
   const LONGEST_TEXT = 200000;
 
   let scope;
@@ -167,21 +168,21 @@
       const call = message.header.msg_type === 'comm_msg' && message.content.data?.reasonix_nb;
       if (!call || !this.isAddressed(call, message)) return;
       this.calls = this.calls.then(async () => {
-        const reply = { n: call.n };
+        const reply = {};
         try {
           await this.context.ready;
-          reply.result = this.carryOut(call.op, call.args);
+          reply.result = this.carryOut(call.op, JSON.parse(call.args)) ?? null;
         } catch (error) {
           Object.assign(reply, error instanceof Conflict ? { conflict: true } : { error: `${error}` });
         }
-        if (call.via) this.send(reply, call.via, message);
+        if (call.via) this.send(reply, call, message);
       }).catch(console.error);
     }
 
     isAddressed(call, message) {
       // The panel acts in the page where it was clicked, which may be newer than the kernel knows.
       if (call.op === 'execute') return message.parent_header.session === this.kernel.clientId;
-      return call.page ? call.page === this.id : this.isReloadOf(call.args);
+      return call.page ? call.page === this.id : this.isReloadOf(JSON.parse(call.args));
     }
 
     isReloadOf({ path, within }) {
@@ -203,17 +204,22 @@
       }
     }
 
-    send(reply, via, call) {
-      // A lone surrogate would make the server drop the whole message.
-      const json = JSON.stringify(reply).replace(/(\\\\)|\\ud[89a-f][0-9a-f]{2}/g, (_, pair) => pair ?? '\ufffd');
-      if (via === 'stdin') {
-        this.kernel.sendInputReply({ status: 'ok', value: json }, call.header);
-        return;
+    /** In parts, as the server closes the socket on a large message; in ASCII, to split anywhere. */
+    send(reply, { n, via }, message) {
+      const escaped = unit => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
+      const json = JSON.stringify(reply).replace(/[^\0-~]/g, escaped);
+      for (let start = 0; start < json.length; start += LONGEST_PART) {
+        const end = start + LONGEST_PART;
+        const data = { n, part: json.slice(start, end), last: end >= json.length };
+        if (via === 'stdin') {
+          this.kernel.sendInputReply({ status: 'ok', value: JSON.stringify(data) }, message.header);
+          continue;
+        }
+        const content = { comm_id: message.content.comm_id, data };
+        const options = { channel: 'shell', msgType: 'comm_msg', session: this.kernel.clientId, content };
+        // The kernel takes this off the stream itself, and will never report it done.
+        this.kernel.sendShellMessage(this.KernelMessage.createMessage(options), false, true).dispose();
       }
-      const content = { comm_id: call.content.comm_id, data: JSON.parse(json) };
-      const options = { channel: 'shell', msgType: 'comm_msg', session: this.kernel.clientId, content };
-      // The kernel takes this off the stream itself, and will never report it done.
-      this.kernel.sendShellMessage(this.KernelMessage.createMessage(options), false, true).dispose();
     }
 
     /** Give a cell a real future, under whose header the kernel then publishes its outputs. */
@@ -293,7 +299,7 @@
     write({ page, was, expect, cells, order, moved, version }) {
       const { model } = this;
       const byId = new Map(model.cells.map(cell => [cell.getId(), cell]));
-      const holds = ([id, source]) => wellFormed(byId.get(id)?.getSource()) === source;
+      const holds = ([id, source]) => byId.get(id)?.getSource() === source;
       if (page !== this.page.id || was.join() !== this.ids().join()) throw new Conflict();
       if (!Object.entries(expect).every(holds)) throw new Conflict();
 
@@ -340,8 +346,6 @@
     }
     after.nextElementSibling.textContent = reason;
   }
-
-  const wellFormed = text => text?.replace(/\p{Surrogate}/gu, '\ufffd');
 
   function fresh(data) {
     const trusted = data.cell_type === 'code' && !data.outputs?.length;

@@ -55,7 +55,9 @@ def _draft(bench: Bench, name: str, change: Callable[[str], str], *, whole: bool
     files: Files = {str(path): (text_of(str(path)), data.decode(errors="surrogateescape"))}
     if folder.grants_powers(path):
         question = f"{folder.relative(path)} can steer the agent or other tools. Allow this edit?"
-        bench.gate.check(Approval(question, Revision(files=files).diffs(), needs_person=True))
+        bench.gate.check(
+            Approval(question, workspace.diffs(Revision(files=files)), needs_person=True)
+        )
     cells = workspace.cells()
     lost = workspace.drop_conflicts(cells)
     workspace.amend(cells, workspace.drafted(cells), files)
@@ -63,11 +65,6 @@ def _draft(bench: Bench, name: str, change: Callable[[str], str], *, whole: bool
     lines = ["Drafted."]
     if lost:
         lines.append(f"The user changed {' '.join(lost)}, so your earlier edit there is dropped.")
-    imported = re.compile(rf"(?m)^\s*(?:from|import)\b.*\b{re.escape(path.stem)}\b")
-    if path.suffix == ".py" and path.exists() and any(imported.search(c.code) for c in cells):
-        lines.append(
-            f"A kernel that has imported {path.stem} needs importlib.reload, once applied."
-        )
     return "\n".join(lines)
 
 

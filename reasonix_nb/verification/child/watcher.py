@@ -201,5 +201,5 @@ def _may_read_unseen(name: str, file: str) -> bool:
     if name in _OPENS_ITSELF:
         return True
     compiled = file.endswith(tuple(EXTENSION_SUFFIXES))
-    known = name in sys.stdlib_module_names or _OPENS_THROUGH_PYTHON.match(name)
+    known = name.partition(".")[0] in sys.stdlib_module_names or _OPENS_THROUGH_PYTHON.match(name)
     return compiled and not known and not _OPENS_THROUGH_PYTHON.match(sys.modules[name].__name__)
