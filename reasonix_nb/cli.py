@@ -106,9 +106,12 @@ def _last_conversation(name: str, text: str) -> None:
     @click.argument("notebook", type=_NOTEBOOK)
     def command(notebook: Path) -> None:
         from reasonix_nb.api import Agent
+        from reasonix_nb.tools import history
         from reasonix_nb.ui.terminal import Printer
 
         with Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout)) as agent:
+            if name != "apply" and (latest := history.latest(agent.desk.shelf, name)):
+                agent.resume(latest)
             getattr(agent, name)()
 
 

@@ -19,6 +19,7 @@ from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
 from reasonix_nb.tape import Tape
 from reasonix_nb.tools import review
 from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.checks import as_event
 from reasonix_nb.tools.run import run_cells
 
 if TYPE_CHECKING:
@@ -68,13 +69,21 @@ class BaseAgent(Planning):
             return bench.workspace.diffs(bench.workspace.draft(bench.workspace.cells()))
 
     def apply(
-        self, to: str | Path | None = None, *, only: Collection[str] | None = None
+        self,
+        to: str | Path | None = None,
+        *,
+        only: Collection[str] | None = None,
+        verify: bool = False,
+        pro: bool = False,
+        harvest: bool = False,
     ) -> Turn | None:
         """Apply the draft, or carry out the plan. `to` writes a copy; `only` names diffs' keys."""
         if to is None and self.has_plan():
-            return self._carry_out_plan()
+            return self._turn(self._plan_task(harvest), verify=verify, pro=pro)
         with self._bench() as bench:
             _require_draft(bench)
+            if verify and (only is not None or not as_event(bench.checks.verify()).complete):
+                raise ReasonixError("Not applied, as it was not shown to keep every result.")
             if to is not None:
                 bench.workspace.copy_to(Path(to).expanduser())
             elif not bench.workspace.document.writable:
@@ -178,13 +187,14 @@ class BaseAgent(Planning):
     def _editing_mode(self) -> str:
         return "auto" if self.settings.mode == "auto" else "code"
 
-    def _carry_out_plan(self) -> Turn:
-        task, turn = Task(PROMPTS["carry_out"], self._editing_mode()), self.planned_in()
+    def _plan_task(self, harvest: bool) -> Task:
+        task = Task(PROMPTS["carry_out"], self._editing_mode(), harvest=harvest)
+        turn = self.planned_in()
         if (steps := self.desk.conversation.checklists.get(turn)) is not None:
             if all(done for _, done in steps):
                 raise ReasonixError("The plan has no step left to do. Add one, or plan again.")
             task.attachments, task.carries_out = [checklist.as_note(steps)], turn
-        return self._turn(task)
+        return task
 
     def _turn(self, task: Task, *, verify: bool = False, pro: bool = False) -> Turn:
         if task.mode and task.mode not in MODES:

@@ -14,7 +14,7 @@ from reasonix_nb.notebook.outputs import as_text, error_line
 from reasonix_nb.notebook.view import beside_the_point
 from reasonix_nb.tools import use
 from reasonix_nb.tools.bench import Bench
-from reasonix_nb.tools.read import NO_KERNEL
+from reasonix_nb.tools.read import NO_KERNEL, source
 
 _REFERENCE = re.compile(r"\$`([^\W\d]\w*)`")
 _VIEW_BUDGET = 48_000
@@ -126,7 +126,7 @@ def _run_state(bench: Bench, cells: list[Cell], failed: Cell | None) -> Iterator
     fact = digest(failed.id + error_line(error)) if failed and error else ""
     if view.is_news("error", fact) and failed and error:
         if not view.is_shown(failed):
-            yield bench.bounded(view.show(failed))
+            yield source(bench, failed)
         yield f"[{failed.id} failed]\n{bench.bounded(as_text([error]), 2000)}"
     for cell in cells:
         seen = view.fact(subject := f"{cell.id} output")

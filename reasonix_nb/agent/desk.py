@@ -66,7 +66,8 @@ class Desk:
         if not self._conversation and self._resume:
             marks = fingerprint(self.host.document.cells())
             self._conversation = self.shelf.current(self._seat, marks)
-        self._conversation = self._conversation or self.shelf.new()
+        if not self._conversation or (self._conversation.is_deleted and not self.is_busy):
+            self._conversation = self.shelf.new()
         return self._conversation if self.is_busy else self._conversation.catch_up()
 
     def switch_to(self, conversation: Conversation) -> None:

@@ -13,7 +13,6 @@ from reasonix_nb.context.conversation import STOPPED
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.context.tokens import estimate_tokens
 from reasonix_nb.events import Notice, Repaired, Retracted, Said
-from reasonix_nb.llm.failures import TextRefused
 from reasonix_nb.llm.messages import Message, Reply
 from reasonix_nb.llm.repair.scavenge import scavenge
 from reasonix_nb.llm.repair.storm import merge_duplicates
@@ -60,14 +59,7 @@ class Loop:
         self._limits.check()
         if self._make_room():
             self._say(note(PROMPTS["carry_on"]), self._prompt)
-        try:
-            reply = self._repaired(self.model.reply(self.thread, "turn"))
-        except TextRefused as refusal:
-            compaction.drop_refused(self.model.conversation, self.thread)
-            raise TextRefused(
-                f"{refusal} The text that this request added was dropped from the conversation, "
-                "so you can go on with another prompt."
-            ) from None
+        reply = self._repaired(self.model.reply(self.thread, "turn"))
         if reply.finish_reason == "echo":
             self._log(Message("assistant", STOPPED))
             raise Paused("The model's reasoning was repeating one phrase, so it was cut off.")

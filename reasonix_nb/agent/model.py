@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from reasonix_nb.agent.refusals import drop_refused
 from reasonix_nb.context import ledger
 from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
+from reasonix_nb.llm.failures import TextRefused
 from reasonix_nb.llm.messages import Attempt, Json, Reply
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import Settings
@@ -44,9 +46,15 @@ class Model:
             if isinstance(event, Retracted):
                 self.emit(event)
 
-        reply = self.client.complete(
-            thread.body(options), only_retries if quiet else self.emit, bill
-        )
+        try:
+            listener = only_retries if quiet else self.emit
+            reply = self.client.complete(thread.body(options), listener, bill)
+        except TextRefused as refusal:
+            drop_refused(self.conversation, thread)
+            raise TextRefused(
+                f"{refusal} The text that this request added was dropped from the conversation, "
+                "so you can go on with another prompt."
+            ) from None
         self.emit(Replied(self.totals(), self.server_notice))
         return reply
 

@@ -38,7 +38,7 @@ class Command:
         self.request = request
         self.seat = seat(shell)
         self.agent = self.seat.agent()
-        self.options = {flag: f"--{flag}" in request.flags for flag in _OPTIONS}
+        self.options: dict[str, Any] = {flag: f"--{flag}" in request.flags for flag in _OPTIONS}
 
     def run(self) -> Any:
         name = self.request.command or "ask"
@@ -71,7 +71,7 @@ class Command:
         )
 
     def apply(self, to: str | None = None) -> None:
-        self._once(lambda: self.agent.apply(to and to.strip("'\"")))
+        self._once(lambda: self.agent.apply(to and to.strip("'\""), **self.options))
 
     def harvest(self, which: str = "") -> None:
         if which in CHOICES["harvest"]:

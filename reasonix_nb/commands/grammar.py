@@ -30,6 +30,10 @@ COMMANDS = {
 }
 CHOICES = {"mode": MODES[:-1], "preset": tuple(PRESETS), "harvest": ("on", "off")}
 
+_TAKES = {
+    **dict.fromkeys(("fix", "refactor", "apply"), FLAGS),
+    **dict.fromkeys(("reject", "undo", "redo", "new", "compact", "harvest"), ("--again",)),
+}
 _FLAG = re.compile(r"\s*(--to(?:=|\s+)\S+|--[a-z][\w-]*)(?:\s+|$)")
 
 
@@ -51,10 +55,19 @@ def parse(line: str, cell: str | None) -> Request:
     if cell is not None and line.partition(" ")[0] in ("", *MODES):
         raise ReasonixError("The prompt is empty. Write it on the lines below `%%reasonix`.")
     name, _, rest = (line or "help").partition(" ")
+    if name == "login" and re.fullmatch(r"\S{12,}", rest.strip()):
+        raise ReasonixError(
+            "A key typed into a cell is saved with the notebook. Delete it, and run "
+            "`%reasonix login` alone."
+        )
+    if name == "set":
+        rest = re.sub(r"^(\s*\w+)\s*=\s*", r"\1 ", rest)
     if name in COMMANDS:
         given, flags = re.subn(r"(?<!\S)--(?:verify|pro|harvest|again)(?!\S)", "", rest)
         if found := re.fullmatch(COMMANDS[name], " ".join(["", *given.split()])):
             request.flags |= {word for word in rest.split() if flags and word in FLAGS}
+            if unused := request.flags.difference(_TAKES.get(name, ())):
+                raise ReasonixError(f"`{name}` does not take `{min(unused)}`.")
             request.command = name
             request.arguments = tuple(filter(None, found.groups()))
             return request

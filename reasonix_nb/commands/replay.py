@@ -24,13 +24,14 @@ class Replay:
 
     def earlier(self) -> Turn | bool:
         """The recorded turn; True for a command that has acted; False if the cell is to act."""
+        # First, since finding it also clears what another notebook of this name left behind.
+        conversation = self._desk.conversation
         answers = (self._desk.shelf.answer(key) for key in self._sought if not self._again)
         if not (answer := next(filter(None, answers), None)):
             return False
         name, number = answer
         if not number:
             return True
-        conversation = self._desk.conversation
         if name != conversation.id:
             conversation, unused = self._desk.shelf.open(name), not conversation.opened
             if unused and conversation.opened and not self._desk.host.document.path:

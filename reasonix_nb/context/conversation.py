@@ -67,8 +67,15 @@ class Conversation:
     def catch_up(self) -> "Conversation":
         with uninterrupted():
             for record in self._journal.unread():
-                self._fold(record)
+                try:
+                    self._fold(record)
+                except LookupError:
+                    raise self._journal.damaged("a record is missing") from None
         return self
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.opened is not None and not self._journal.path.exists()
 
     @contextmanager
     def held(self) -> Iterator[None]:

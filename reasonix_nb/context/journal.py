@@ -58,14 +58,17 @@ class Journal:
             file.write(line)
         self._read_to += len(line)
 
+    def damaged(self, cause: str) -> ReasonixError:
+        return ReasonixError(
+            f"The journal {self.path} is damaged near byte {self._read_to} ({cause}). "
+            "It is left as it is; `%reasonix new` starts another conversation."
+        )
+
     def _parse(self, line: bytes) -> Record:
         try:
             record: Record = _decode(line)
         except ValueError as error:
-            raise ReasonixError(
-                f"The journal {self.path} is damaged at byte {self._read_to} ({error}). "
-                "It is left as it is; `%reasonix new` starts another conversation."
-            ) from None
+            raise self.damaged(str(error)) from None
         if isinstance(record, Opened) and record.version > VERSION:
             raise ReasonixError(
                 f"The journal {self.path} was written by a newer reasonix-nb (format version "

@@ -18,9 +18,12 @@ _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|(?:PG)?PASS(?:WORD|WD)?|PAT|CREDENTIALS?)(?:_|$)|._PWD$"
 )
 _SHORTEST = 8
-_VALUE = r"[^\s'\"\\<>{}$]"
-# A quote ends a value, and so do the dots of a table or a summary that clipped it.
-_END = r"(?:\\?['\"]|\.\.\.)"
+_MOST_REMEMBERED = 200
+
+# After a name: an annotation, a sign, and a quoted value that is not a reference to a variable.
+# The dots of a table or a summary that clipped it end a value too.
+_ASSIGNED = r"\\?['\"]?\]?(?:: ?str)?[ \t]{0,30}[:=][ \t]{0,30}\\?['\"](?!\$?\{|\$\w+\\?['\"]|<|%s)"
+_END = r"(?=\\?['\"]|\.\.\.)"
 
 # Each shape has literal cues, so that ordinary text is passed over at the speed of `in`.
 _SHAPES = [
@@ -33,12 +36,16 @@ _SHAPES = [
         "akia asia aiza": r"\b(A[KS]IA[0-9A-Z]{16}\b|AIza[\w-]{30,})",
         "eyj": r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)",
         "private": r"PRIVATE KEY-----(?:\s|\\n)*((?:[\w+/=]{16,}(?:\s|\\n)*)+[\w+/=]*)",
-        "://": r"://[^\s:/@'\"]{0,128}:((?!%s@)[^\s/'\"\\<>{}$]{1,256})(?:@|\.\.\.)",
+        "://": r"://[^\s:/@'\"]{0,128}:(?!\$?\{|\$\w+@|<|%s@)([^\s/'\"\\]{1,256})(?:@|\.\.\.)",
         "bearer": r"\bBearer ((?=[\w.~+/-]{0,80}\d)[\w.~+/-]{16,}=*)",
-        "passw pwd": r"(?i)(?:passw(?:or)?d|pwd)\\?['\"]?\]?\s?[:=]\s?\\?['\"]"
-        rf"({_VALUE}{{4,256}}){_END}",
-        "secret token key": r"(?i)(?:secret|token|(?:api|access|account|secret|private)[_-]?key)"
-        rf"\\?['\"]?\]?\s?[:=]\s?\\?['\"]((?={_VALUE}{{0,80}}\d){_VALUE}{{12,512}}){_END}",
+        "passw pwd": rf"(?i)(?:passw(?:or)?d|pwd){_ASSIGNED}([^'\"\\\n]{{4,256}}?){_END}",
+        "key": rf"(?i)(?:api|access|account|secret|private)[_-]?key{_ASSIGNED}"
+        rf"([^\s'\"\\]{{12,512}}?){_END}",
+        "secret token": rf"(?i)(?:secret|token){_ASSIGNED}"
+        rf"((?=[^\s'\"\\]{{0,80}}\d)[^\s'\"\\]{{12,512}}?){_END}",
+        # Unquoted, as in %env, a .env file or a connection string.
+        "password= pwd= key= secret= token=": r"(?:PASSWORD|PWD|API_?KEY|SECRET(?:_KEY)?|_TOKEN"
+        r"|;(?:Pwd|Password|AccountKey))=(?![/~$<{%])([^\s;'\"\\(\[]{6,512})(?=[\s;'\"\\]|$)",
     }.items()
 ]
 
@@ -48,6 +55,7 @@ class Vault:
         self._salt = salt.encode()
         self._secrets: dict[str, str] = {}
         self._everywhere: dict[str, str] = {}
+        self._met: set[str] = set()
 
     def learn(self, values: Iterable[str] = (), variables: Iterable[str] = ()) -> None:
         """Take in the given secrets and those of the environment, which cells can change."""
@@ -60,6 +68,12 @@ class Vault:
         for value in (*values, *named, *(os.environ.get(name, "") for name in variables)):
             if len(value := value.strip()) >= _SHORTEST and value not in self._everywhere:
                 self._everywhere[value] = self._placeholder(value)
+
+    def meet(self, source: str, digest: str) -> None:
+        """Learn a cell's secrets, which its outputs may repeat even if the cell is never sent."""
+        if digest not in self._met:
+            self._met.add(digest)
+            self.mask(source)
 
     def mask(self, text: str) -> str:
         if len(text) < _SHORTEST and text.isascii():
@@ -105,7 +119,9 @@ class Vault:
         secret, start = match[1], match.start()
         placeholder = self._placeholder(secret)
         # A password such as "postgres" is also an ordinary word, so it is masked only in place.
-        if len(secret) >= _SHORTEST and not secret.replace("_", "").isalpha():
+        is_word = len(secret) < 16 and secret.replace("_", "").isalpha()
+        # Each one remembered is sought in every later text, so a table of tokens must not all be.
+        if len(secret) >= _SHORTEST and not is_word and len(self._everywhere) < _MOST_REMEMBERED:
             self._everywhere[secret] = placeholder
         return match[0][: match.start(1) - start] + placeholder + match[0][match.end(1) - start :]
 

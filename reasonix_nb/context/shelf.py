@@ -39,9 +39,11 @@ class Shelf:
             self._adopt(fingerprint)
         card = self._card()
         # Untitled.ipynb is often deleted and made again, with nothing in common.
-        stranger = card.fingerprint and set(card.fingerprint).isdisjoint(fingerprint)
-        name = card.current.get(seat)
-        return self.open(name) if name and not stranger else None
+        if card.fingerprint and set(card.fingerprint).isdisjoint(fingerprint):
+            for answer in self._folder.glob("*.answer"):
+                answer.unlink()
+            self._save(card := _Card(VERSION, card.notebook, card.conversations))
+        return self.open(card.current[seat]) if seat in card.current else None
 
     def new(self) -> Conversation:
         """A conversation that is not stored until something happens in it."""
@@ -60,7 +62,8 @@ class Shelf:
         return self.open(matches[0])
 
     def names(self) -> list[str]:
-        return self._card().conversations
+        names = self._card().conversations
+        return [name for name in names if (self.home / "conversations" / name).exists()]
 
     def keep(self, seat: str, conversation: Conversation, fingerprint: Collection[str]) -> None:
         card = self._card()

@@ -11,6 +11,8 @@ from reasonix_nb.context.encoder import BEGIN, DSML, SPELLINGS, SYSTEM, USER, ha
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import FLASH, PRO
 
+TOOL_TEXT_TOKENS = 215
+
 _PROBE = "json probe"
 _PROBE_TOOL = {"name": "probe", "description": "probe", "parameters": {"type": "object"}}
 _PRO_EFFORT_TOKENS = {"low": 0, "high": 79, "max": 92}
@@ -45,7 +47,7 @@ def tool_block(tools: list[Json], pro: bool) -> str:
 @cache
 def _around_tools(pro: bool) -> tuple[str, str]:
     if not has_encoder():
-        return _stand_in("how to call tools", 215), "\n"
+        return _stand_in("how to call tools", TOOL_TEXT_TOKENS), "\n"
     block = _around_system(pro, tools=[{"type": "function", "function": _PROBE_TOOL}])[1]
     before, _, after = block.partition(_dumps(_PROBE_TOOL))
     return before, after

@@ -1,6 +1,10 @@
 """One chain of requests: a prefix that never changes and a log that only grows."""
 
+import json
+from functools import cached_property
+
 from reasonix_nb.context.records import Facts, Logged, Prefix, Requested, Rewritten
+from reasonix_nb.context.template import TOOL_TEXT_TOKENS
 from reasonix_nb.context.tokens import estimate_tokens
 from reasonix_nb.llm.messages import Json, Message
 
@@ -13,7 +17,8 @@ class Thread:
         self.prefix = prefix
         self.log: list[Message] = []
         self.known: Facts = {}
-        self.last_request: Requested | None = None
+        self.known_when_answered: Facts = {}
+        """Of the facts told since the last answered request, what they were then."""
         self.last_answered: Requested | None = None
         self.rewrite_reason = ""
         # A rewrite starts a new epoch. The old ones stay, so that any past request can be shown.
@@ -41,27 +46,34 @@ class Thread:
         if self.last_answered and (usage := self.last_answered.attempt.usage):
             rest = self.log[self.accepted + 1 :]
             return usage.prompt_tokens + usage.output_tokens + sum(map(_tokens, rest))
-        fixed = sum(map(_tokens, self.prefix.messages)) + estimate_tokens(str(self.prefix.tools))
-        return fixed + sum(map(_tokens, self.log))
+        return self.prefix_tokens + sum(map(_tokens, self.log))
+
+    @cached_property
+    def prefix_tokens(self) -> int:
+        schemas = json.dumps([tool["function"] for tool in self.prefix.tools])
+        tools = TOOL_TEXT_TOKENS + estimate_tokens(schemas) if self.prefix.tools else 0
+        return sum(map(_tokens, self.prefix.messages)) + tools
 
     def add(self, record: Logged | Rewritten | Requested) -> None:
         match record:
             case Logged():
                 self.log.append(record.message)
                 self._epochs[-1].append(record.message.wire())
+                for subject in record.told:
+                    self.known_when_answered.setdefault(subject, self.known.get(subject, ""))
                 self.known.update(record.told)
             case Rewritten():
                 kept = self._epochs[-1][: len(self.prefix.messages) + record.kept]
                 self._epochs.append(kept + [message.wire() for message in record.messages])
                 self.log[record.kept :] = record.messages
-                self.known = dict(record.known)
+                self.known, self.known_when_answered = dict(record.known), {}
                 self.rewrite_reason = record.reason
                 if record.kept < self.accepted:
                     self.last_answered = None
             case Requested():
-                self.last_request = record
                 if record.attempt.answered:
                     self.last_answered, self.rewrite_reason = record, ""
+                    self.known_when_answered = {}
 
 
 def _tokens(message: Message) -> int:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.hosts.seams import Inquiry
+from reasonix_nb.hosts.seams import SCRATCH, Inquiry
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector
@@ -30,20 +30,23 @@ class ChildKernel:
         self._folder = folder
         self._kernel_name = kernel_name
         self._running: tuple[KernelManager, BlockingKernelClient] | None = None
-        self._ran: set[tuple[str, str]] = set()
+        self.history: list[Cell] = []
         self.identity = secrets.token_hex(4)
 
     def has_run(self, cell: Cell) -> bool:
-        return (cell.id, cell.source) in self._ran
+        return any(each.id == cell.id for each in reversed(self.history))
 
     def run(self, cell: Cell) -> Cell:
+        # Entered first with no id, since a cell that fails or is stopped has still had effects.
+        self.history.append(Cell("", cell.kind, cell.source))
         collector, reply = self._execute(cell.code)
         ran = structs.replace(cell, outputs=collector.outputs, count=reply.get("execution_count"))
         if not ran.error:
-            self._ran.add((cell.id, cell.source))
+            self.history[-1] = Cell(cell.id, cell.kind, cell.source)
         return ran
 
     def scratch(self, code: str) -> Cell:
+        self.history.append(Cell(SCRATCH, "code", code))
         return Cell("", "code", code, self._execute(code, store_history=False)[0].outputs)
 
     def inquire(self, inquiry: Inquiry, name: str = "") -> str:
@@ -65,7 +68,7 @@ class ChildKernel:
     def close(self) -> None:
         if self._running:
             self._shut_down()
-            self._running, self._ran, self.identity = None, set(), secrets.token_hex(4)
+            self._running, self.history, self.identity = None, [], secrets.token_hex(4)
 
     def _start(self) -> "tuple[KernelManager, BlockingKernelClient]":
         from jupyter_client.kernelspec import KernelSpecManager

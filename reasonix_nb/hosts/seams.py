@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple, Protocol
 
 from reasonix_nb.notebook.cells import Cell
 
+SCRATCH = "(scratch)"
+
 Inquiry = Literal["names", "listing", "describe"]
 """A function of `notebook.variables`."""
 
@@ -51,6 +53,10 @@ class Kernel(Protocol):
     @property
     def is_own(self) -> bool:
         """Whether we started it, and so have to run the earlier cells ourselves."""
+
+    @property
+    def history(self) -> Sequence[Cell]:
+        """What a kernel of our own has run, in order. A failure has no id, scratch `SCRATCH`."""
 
     def has_run(self, cell: Cell) -> bool: ...
 

@@ -27,6 +27,7 @@ _IDENTITY = secrets.token_hex(4)
 
 class ThisKernel:
     is_own = False
+    history = ()
     identity = _IDENTITY
 
     def __init__(

@@ -1,5 +1,6 @@
 """The practice server's model-written replies to the demo notebook's prompts."""
 
+import json
 import re
 from collections.abc import Callable
 
@@ -44,6 +45,21 @@ show_shop("Station", "tab:orange")
 @@ write {3}
 show_shop("Market", "tab:green")"""
 
+# For each kind of point: how a harvest sums it up, and the reasoning's own sentence.
+_FIX_PLAN = {
+    "hypotheses": ("pandas 2 removed `append`", "A DataFrame has had no `append` since pandas 2."),
+    "subgoals": ("Add the row of means another way", "The row of means needs another way in."),
+    "rejected_paths": ("`pd.concat`: wordier", "`pd.concat` would do, but `.loc` is plainer."),
+}
+_REFACTOR_PLAN = {
+    "subgoals": ("One function for all shops", "Three cells differ only in a name and a colour."),
+    "uncertainties": ("Whether `harbour` is needed", "The user may want `harbour` later, though."),
+    "rejected_paths": ("A loop: one cell for all", "A loop would put every figure in one cell."),
+}
+_QUESTION_PLAN = {
+    "subgoals": ("Find the largest fall", "The last column holds the change; Harbour's is lowest."),
+}
+
 
 def practice_server() -> PracticeServer:
     server = PracticeServer(otherwise=_NEEDS_A_KEY)
@@ -51,8 +67,7 @@ def practice_server() -> PracticeServer:
         _FIX,
         ["table.append("],
         then="run",
-        reasoning="The error says that a DataFrame has no `append`: pandas 2 removed it. The line "
-        "adds one row of column means, which `.loc` can do in place.",
+        reasoning=_thought(server, _FIX_PLAN),
         answer="pandas 2 removed `DataFrame.append`, so the **All shops** row is now set with "
         "`.loc`.",
     )
@@ -62,8 +77,7 @@ def practice_server() -> PracticeServer:
         _REFACTOR,
         ["import os", *(f'df["shop"] == "{name}"' for name in _SHOPS)],
         then="verify",
-        reasoning="Three cells differ only in the shop's name and the colour, so one function "
-        "serves them. Nothing later uses their variables. `os` is never used.",
+        reasoning=_thought(server, _REFACTOR_PLAN),
         answer="The three shop cells now share one function, `show_shop`, and the unused "
         "`import os` is gone.",
     )
@@ -74,11 +88,19 @@ def practice_server() -> PracticeServer:
         Say(
             "**Harbour**: it sells about a quarter fewer loaves on wet days. Market loses about "
             "half as much, and Station hardly notices.",
-            reasoning="The last column holds the change, and Harbour's is the most negative.",
+            reasoning=_thought(server, _QUESTION_PLAN),
             delay=_PACE,
         ),
     )
     return server
+
+
+def _thought(server: PracticeServer, plan: dict[str, tuple[str, str]]) -> str:
+    """The reasoning that `plan` came from, with its harvest scripted."""
+    reasoning = " ".join(passage for _, passage in plan.values())
+    points = {kind: [{"text": text, "passage": passage}] for kind, (text, passage) in plan.items()}
+    server.on(reasoning, json.dumps(points))
+    return reasoning
 
 
 def _edit(

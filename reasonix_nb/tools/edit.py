@@ -12,6 +12,7 @@ from reasonix_nb.notebook.revision import Revision
 from reasonix_nb.notebook.view import stale_prose
 from reasonix_nb.tools import review
 from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.read import source
 from reasonix_nb.tools.run import run_cells, verify
 from reasonix_nb.tools.workspace import DraftConflict
 
@@ -66,7 +67,7 @@ def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]
         dict(bench.tails),
     )
     try:
-        patcher.apply(_unmasked(bench, patch, before))
+        patcher.apply(bench.vault.unmask(patch))
     except ReasonixError as error:
         raise ReasonixError(f"Nothing was drafted. {error}") from None
     after, change = patcher.cells, Revision.between(before, patcher.cells)
@@ -92,14 +93,6 @@ def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]
     return before, after, lines
 
 
-def _unmasked(bench: Bench, patch: str, cells: Sequence[Cell]) -> str:
-    if "<secret-" in patch:
-        # After a restart the vault has to meet the secrets again.
-        for cell in cells:
-            bench.vault.mask(cell.source)
-    return bench.vault.unmask(patch)
-
-
 def _guard(bench: Bench, cell: Cell, whole: bool) -> None:
     view = bench.view
     if not view.is_current(cell):
@@ -108,8 +101,8 @@ def _guard(bench: Bench, cell: Cell, whole: bool) -> None:
         problem = f"You have not read {cell.id}"
     else:
         return
-    view.note(cell, shown=True)
-    raise ReasonixError(f"{problem}. Its source is now:\n{bench.bounded(cell.source)}")
+    _, _, text = source(bench, cell).partition("\n")
+    raise ReasonixError(f"{problem}. Its source is now:\n{text}")
 
 
 def _run(bench: Bench, named: Sequence[Cell] | None) -> Result:

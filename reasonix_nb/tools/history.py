@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.context.records import Checkpointed
+from reasonix_nb.context.shelf import Shelf
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Files, Revision
 
@@ -35,8 +36,22 @@ class History:
         for revision in revisions:
             after = revision.onto(after)
             for path, (old, new) in revision.files.items():
-                files[path] = new, files.get(path, (new, old))[1]
-        before = after
-        for revision in reversed(revisions):
-            before = revision.inverted().onto(before, with_outputs=True)
+                # Where the user edited between two steps, the way back ends at their edit.
+                left, first = files.get(path, (old, old))
+                files[path] = new, first if left == old else old
+        before, theirs = after, set[str]()
+        for back in (revision.inverted() for revision in reversed(revisions)):
+            theirs.update(back.conflicts(before))
+            before = back.without(theirs).onto(before, with_outputs=True)
         return Revision.between(after, before, files)
+
+
+def latest(shelf: Shelf, action: str) -> str:
+    """Of a notebook's conversations, the one with the newest step to `undo`, or to `redo`."""
+    times = {}
+    for name in shelf.names():
+        history = History(shelf.open(name))
+        applied = [steps[-1] for steps in history.applied]
+        if steps := applied if action == "undo" else [undo for undo, _ in history.undone]:
+            times[steps[-1].at] = name
+    return times[max(times)] if times else ""

@@ -11,7 +11,7 @@ from reasonix_nb.notebook.view import header
 from reasonix_nb.settings import ALIASES, FLASH
 from reasonix_nb.tools.bench import Bench, Result
 
-_CELLS = re.compile(r"all|(?:c\d+(?:-c?\d*)?[\s,]*)+")
+_CELLS = re.compile(r"all|(?:c\d++(?:-c?+\d*+)?+[\s,]*+)++")
 _PAGED = re.compile(r"(.*?)[\s,]+page (\d+)", re.DOTALL)
 _MOST_FOUND = 60
 _LEAST_OUTPUT = 1500
@@ -64,7 +64,7 @@ def _cells(bench: Bench, cells: Sequence[Cell], *, with_outputs: bool) -> str:
         if room <= 0:
             parts.append(f"[{ranges(each.id for each in cells[index:])} left out; read them next]")
             break
-        part = _source(bench, cell)
+        part = source(bench, cell)
         if with_outputs and cell.kind == "code":
             share = max(bench.room // len(cells), min(bench.room, _LEAST_OUTPUT))
             part += "\n" + _output(bench, cell, share)
@@ -73,7 +73,7 @@ def _cells(bench: Bench, cells: Sequence[Cell], *, with_outputs: bool) -> str:
     return "\n".join(parts)
 
 
-def _source(bench: Bench, cell: Cell) -> str:
+def source(bench: Bench, cell: Cell) -> str:
     if bench.view.is_shown(cell):
         return f"{header(cell)} source as before"
     if len(cell.source) <= bench.room:
@@ -116,6 +116,12 @@ def _page(bench: Bench, cell: Cell, page: int) -> str:
         raise ReasonixError(f"{cell.id} has {pages} pages.")
     if not bench.view.is_current(cell):
         bench.view.note(cell, shown=False)
+    # Read page by page from the first, a long source comes to count as shown.
+    subject, version = f"{cell.id} pages", digest(cell.source)
+    if page == 1 or bench.view.fact(subject) == f"{version} {page - 1}":
+        bench.view.is_news(subject, f"{version} {page}")
+        if page * bench.room >= len(bench.vault.mask(cell.source)):
+            bench.view.note(cell, shown=True)
     part = text[(page - 1) * bench.room : page * bench.room]
     return f"[{cell.id} page {page} of {pages}]\n{part}"
 

@@ -25,7 +25,8 @@ def clear(
     """Get one approval for all of it, and apply the draft unless only scratch code is to run."""
     bench.gate.forbid_in_plan()
     workspace = bench.workspace
-    draft = workspace.draft(cells) if workspace.document.writable and not scratch else Revision()
+    applying = workspace.document.writable and not scratch
+    draft = workspace.whole_draft(cells) if applying else Revision()
     if draft and bench.must_verify:
         bench.checks.verify()
     verdict = bench.checks.verdict() if draft else None
@@ -58,7 +59,7 @@ def conclude(bench: Bench) -> None:
     if bench.gate.mode == "plan" or not workspace.has_draft:
         return
     cells = workspace.cells()
-    if not (draft := workspace.draft(cells)):
+    if not (draft := workspace.whole_draft(cells)):
         return
     if workspace.document.writable:
         clear(bench, cells)

@@ -1,19 +1,20 @@
 """The tools that execute code."""
 
 from collections.abc import Collection, Sequence
-from itertools import dropwhile
 
 from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Progress, Ran
 from reasonix_nb.gate import Approval
+from reasonix_nb.hosts.seams import SCRATCH
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, error_line
 from reasonix_nb.tools import review
 from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.checks import require_python
+from reasonix_nb.tools.read import source
 
 _SHORT_OUTPUT = 1200
 _FEW_CELLS = 4
@@ -29,7 +30,9 @@ def python(bench: Bench, code: str) -> Result:
     """Run scratch code in the kernel."""
     require_python(bench.workspace.document.language)
     cells, code = bench.workspace.cells(), bench.vault.unmask(code)
-    earlier = _due(bench, runnable(cells))
+    # What earlier scratch code changed is left as it is, for this code to build on.
+    history = [cell for cell in bench.kernel.history if cell.id != SCRATCH]
+    earlier = _caught_up(bench, history, runnable(cells), ()) if bench.kernel.is_own else []
     review.clear(bench, cells, earlier, code)
     setup = _execute(bench, earlier, asked=())
     outcome = bench.kernel.scratch(code)
@@ -59,30 +62,25 @@ def run_cells(bench: Bench, handles: Sequence[str]) -> Result:
     if not asked:
         raise ReasonixError("None of those cells has code to run.")
     review.require_applied(bench, cells, asked)
-    # Applying file edits restarts a kernel of our own.
-    afresh = bool(bench.workspace.draft(cells).files)
-    sequence = _with_earlier(bench, list(drafted.values()), asked, afresh=afresh)
+    sequence, chosen = asked, {cell.id for cell in asked}
+    if bench.kernel.is_own:
+        # A file's outputs must be those of a run from the top. File edits restart its kernel.
+        history = () if bench.workspace.draft(cells).files else bench.kernel.history
+        last = max(index for index, handle in enumerate(drafted) if handle in chosen)
+        sequence = _caught_up(bench, history, list(drafted.values())[: last + 1], asked)
     review.clear(bench, cells, sequence)
-    return _execute(bench, sequence, {cell.id for cell in asked})
+    return _execute(bench, sequence, chosen)
 
 
-def _due(bench: Bench, cells: Sequence[Cell], *, afresh: bool = False) -> list[Cell]:
-    """What a kernel of our own must run to get past `cells`: all from the first that it has not."""
-    if not bench.kernel.is_own:
-        return []
-    native, has_run = bench.workspace.native, bench.kernel.has_run
-    return list(dropwhile(lambda cell: not afresh and has_run(native(cell)), cells))
-
-
-def _with_earlier(
-    bench: Bench, cells: list[Cell], asked: list[Cell], *, afresh: bool
+def _caught_up(
+    bench: Bench, history: Sequence[Cell], cells: Sequence[Cell], asked: Sequence[Cell]
 ) -> list[Cell]:
-    place = {cell.id: index for index, cell in enumerate(cells)}
-    sequence, reached = [], 0
-    for cell in asked:
-        sequence += [*_due(bench, cells[reached : place[cell.id]], afresh=afresh), cell]
-        reached = max(reached, place[cell.id] + 1)
-    return sequence
+    from reasonix_nb.notebook.catch_up import catch_up
+
+    natives = {cell.id: bench.workspace.native(cell) for cell in cells}
+    plan = catch_up(history, list(natives.values()), {natives[cell.id].id for cell in asked})
+    due = {cell.id for cell in plan}
+    return [cell for cell in cells if natives[cell.id].id in due]
 
 
 def _execute(bench: Bench, sequence: list[Cell], asked: Collection[str]) -> Result:
@@ -141,5 +139,5 @@ def _output(bench: Bench, cell: Cell, text: str) -> str:
     if not cell.error:
         return f"[{cell.id} output]\n{text}"
     bench.view.is_news("error", digest(cell.id + error_line(cell.error)))
-    source = "" if bench.view.is_shown(cell) else bench.view.show(cell) + "\n"
-    return f"{source}[{cell.id} failed]\n{text}"
+    unseen = "" if bench.view.is_shown(cell) else source(bench, cell) + "\n"
+    return f"{unseen}[{cell.id} failed]\n{text}"

@@ -15,7 +15,7 @@ from reasonix_nb.llm.repair.storm import Storm
 from reasonix_nb.llm.repair.truncation import is_cut_off, parse_arguments
 from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.edit import edit
-from reasonix_nb.tools.read import read
+from reasonix_nb.tools.read import read, source
 from reasonix_nb.tools.run import python, run, verify
 from reasonix_nb.tools.use import use
 from reasonix_nb.tools.workspace import DraftConflict
@@ -154,12 +154,12 @@ def _is_edit(call: ToolCall) -> bool:
 def conflict_text(bench: Bench, conflict: DraftConflict) -> str:
     cells = bench.workspace.cells()
     bench.workspace.drop_conflicts(cells)
-    shown = [bench.view.show(cell) for cell in cells if cell.id in conflict.keys]
+    shown = [source(bench, cell) for cell in cells if cell.id in conflict.keys]
     problem = (
         f"Nothing was applied: the user changed or deleted {' '.join(conflict.keys)}. "
         "Your edit there is dropped, and the rest is still in the draft."
     )
-    return bench.bounded("\n".join([problem, *shown]))
+    return "\n".join([problem, *shown])
 
 
 def _summary(bench: Bench, arguments: Json) -> str:

@@ -43,6 +43,8 @@ class Workspace:
         self._ids: dict[str, str] = {}
         stored = conversation.draft.revision if conversation.draft else ""
         self._draft = conversation.fetch(stored, Revision) if stored else Revision()
+        for cell in self._draft.new.values():
+            conversation.vault.meet(cell.source, digest(cell.source))
         # A draft that was to be verified stays so, or the next turn in `auto` would just apply it.
         self.must_verify = verify or bool(
             stored and conversation.draft and conversation.draft.verify
@@ -69,6 +71,12 @@ class Workspace:
             path: (project_files.text_of(path), new) for path, (_, new) in draft.files.items()
         }
         return Revision.between(cells, draft.onto(cells), files)
+
+    def whole_draft(self, cells: Sequence[Cell]) -> Revision:
+        """The draft, provided that all of it can still be applied."""
+        if keys := self.conflicts(self._draft, cells):
+            raise DraftConflict(keys, self.labels(keys, cells))
+        return self.draft(cells)
 
     def drafted(self, cells: Sequence[Cell] | None = None) -> list[Cell]:
         """The notebook as it would be with the draft applied."""
@@ -106,11 +114,15 @@ class Workspace:
 
     def apply(self, only: Collection[str] | None = None) -> Revision:
         cells = self.cells()
-        if keys := self.conflicts(self._draft, cells):
-            raise DraftConflict(keys, self.labels(keys, cells))
-        draft = self.draft(cells)
+        draft = self.whole_draft(cells)
         if only is not None:
-            draft = draft.without({diff.key for diff in draft.diffs()}.difference(only))
+            keys, only = (
+                {diff.key for diff in draft.diffs()},
+                [only] if isinstance(only, str) else only,
+            )
+            if not only or not keys.issuperset(only):
+                raise ReasonixError(f"`only` takes keys of the draft: {', '.join(sorted(keys))}.")
+            draft = draft.without(keys.difference(only))
         turn = next(t.number for t in reversed(self.conversation.turns) if t.mode != "chat")
         with uninterrupted():
             self.commit(draft, cells, "apply", turn)
@@ -184,6 +196,8 @@ class Workspace:
     def _named(self, cells: Sequence[Cell], handles: Sequence[str] = ()) -> list[Cell]:
         known, order = self.conversation.marks, self.conversation.order
         self.last_read, marks = cells, [mark(cell) for cell in cells]
+        for cell, (_, source_digest) in zip(cells, marks, strict=True):
+            self.conversation.vault.meet(cell.source, source_digest)
         handles = tuple(handles or recognise(marks, known, order, self._draft.new))
         changed = {h: m for h, m in zip(handles, marks, strict=True) if known.get(h) != m}
         if changed or handles != order:

@@ -7,7 +7,6 @@ from pathlib import Path
 from reasonix_nb.context import ledger
 from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.context.records import Requested
-from reasonix_nb.context.thread import Thread
 from reasonix_nb.context.tokens import estimate_tokens
 from reasonix_nb.events import Totals, money
 from reasonix_nb.ui import markup, words
@@ -114,7 +113,7 @@ def _zones(conversation: Conversation, window: int) -> str:
     ):
         return ""
     sent = thread.tokens()
-    prefix = min(Thread("", thread.prefix).tokens(), sent)
+    prefix = min(thread.prefix_tokens, sent)
     kept = (item.text + item.passage for items in conversation.plans.values() for item in items)
     zones = [
         ("Prefix", prefix, BLUE, "never changes"),

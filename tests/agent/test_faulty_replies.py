@@ -219,3 +219,27 @@ def test_a_limit_pauses_and_asks_in_auto_too(server, agent_on, limit, requests):
     person = Person("yes", "no")
     turn = agent_on("x = 1", mode="auto", approver=person, **limit).ask("go")
     assert (turn.status, len(person.asked), len(server.requests)) == ("paused", 2, 2 * requests)
+
+
+def test_after_a_refusal_the_notebook_is_sent_again_unless_it_is_the_cause(server, agent_on):
+    def filtering(body):
+        return Fault("content_risk") if "forbidden" in str(body) else "Going on."
+
+    server.add(*[filtering] * 5)
+    clean, tainted = agent_on("x = 1"), agent_on("x = 'forbidden'")
+    for agent, prompt in ((clean, "forbidden"), (tainted, "one"), (tainted, "two")):
+        with pytest.raises(ReasonixError, match="dropped"):
+            agent.ask(prompt)
+    server.rejected.clear()
+    assert tainted.ask("three").text == clean.ask("again").text == "Going on."
+    assert "x = 1" in last_said(server)
+
+
+def test_a_refused_summary_does_not_leave_the_conversation_stuck(server, agent_on):
+    agent = agent_on("x = 1", "md:" + "forbidden " * 200, context_window=10_000)
+    server.add(call("read", what="markdown"), Fault("content_risk"), "Going on.", "Going on.")
+    with pytest.raises(ReasonixError, match="dropped"):
+        agent.ask(" word" * 6950)
+    server.rejected.clear()
+    assert "replaced by your summary" in last_said(server)
+    assert agent.ask("and now?").text == "Going on." and "forbidden" not in str(server.requests[-1])

@@ -1,5 +1,6 @@
 """Resume, compaction, undo and secrets."""
 
+import shutil
 import stat
 import threading
 
@@ -240,3 +241,36 @@ def test_a_rewrite_and_an_undo_keep_the_real_key_after_a_restart(server, agent_o
     agent.undo()
     assert sources(agent.path) == [f"key = '{key}'"] and key not in journal(home).read_text()
     assert cells(agent.path)[0]["id"] == "cell-1"
+
+
+def test_after_a_restart_a_password_is_masked_in_an_output_too(server, agent_on):
+    agent = agent_on('password = "Hunter2xyz9"', "print(password)", mode="auto")
+    server.add(call("run", cells="all"), "Ran.", call("read", what="c2 page 1"), "Seen.")
+    agent.ask("run it")
+    agent_on(path=agent.path, resume=True).ask("look")
+    assert "Output:\n<secret-" in last_said(server, "tool") and "Hunter2" not in str(
+        server.requests
+    )
+
+
+def test_undo_keeps_what_the_user_wrote_between_two_steps_of_one_turn(server, agent_on):
+    def after_the_users_edit(_):
+        set_source(agent.path, 0, "x = 2\nmine = 1")
+        return call("read", what="c1")
+
+    agent = agent_on("x = 1", mode="auto")
+    server.add(call("edit", patch="@@ write c1\nx = 2", then="run"), after_the_users_edit)
+    server.add(call("edit", patch=replace("c1", "x = 2", "x = 3"), answer="Done."))
+    agent.ask("go")
+    agent.undo()
+    assert sources(agent.path) == ["x = 2\nmine = 1"]
+
+
+def test_deleting_a_conversations_folder_forgets_it(server, agent_on, home):
+    agent = agent_on("x = 1")
+    server.add("One.", "Two.", "Three.")
+    agent.ask("to be forgotten")
+    shutil.rmtree(journal(home).parent)
+    agent.ask("second")
+    agent_on(path=agent.path, resume=True).ask("third")
+    assert "forgotten" not in str(server.requests[1:]) and len(agent.conversations()) == 1

@@ -369,3 +369,52 @@ def test_a_files_kernel_runs_on_the_edited_module(server, agent_on, tmp_path):
     server.add(call("run", cells="c2"), read, write, call("run", cells="c2"), "Doubled.")
     agent.ask("double it")
     assert cells(agent.path)[1]["outputs"][0]["text"] == ["42\n"]
+
+
+def test_a_files_outputs_are_those_of_a_run_from_the_top_after_any_edit_or_undo(server, agent_on):
+    slow = "open('loads', 'a').write('.')"
+    agent = agent_on(slow, "x = 1", "x *= 2", "y = x + 0", "print(y)", mode="auto")
+
+    def printed_after(*steps):
+        server.add(*steps, call("run", cells="c5"), "Done.")
+        agent.ask("go")
+        return cells(agent.path)[4]["outputs"][0]["text"]
+
+    assert printed_after(call("python", code="y = 99")) == ["2\n"]
+    assert printed_after(edit("@@ write c3\nx *= 5", then="run")) == ["5\n"]
+    agent.undo()
+    assert printed_after() == ["2\n"]
+    assert agent.path.with_name("loads").read_text() == "."
+
+
+def test_a_cell_too_long_to_show_is_not_rewritten_until_it_has_been_paged_through(server, agent_on):
+    long = "\n".join(f"value_{n} = {n}" for n in range(900))
+    agent = agent_on(long, mode="auto", context_window=10_000)
+    rewrite = edit("@@ write c1\nvalue = 0", answer="Shorter.")
+    server.add(rewrite, rewrite, "I have seen only its ends.")
+    agent.ask("shorten it")
+    assert sources(agent.path) == [long]
+    agent.new()
+    server.add(Say(*(call("read", what=f"c1 page {n}") for n in range(1, 7))), rewrite)
+    assert agent.ask("read it, then shorten it").text == "Shorter."
+
+
+def test_a_draft_that_the_user_overtook_is_reported_not_dropped_in_silence(server, agent_on):
+    def after_the_users_edit(_):
+        set_source(agent.path, 0, "x = 'mine'")
+        return "Done, x is 2."
+
+    agent = agent_on("x = 1", mode="auto")
+    server.add(edit("@@ write c1\nx = 2"), after_the_users_edit)
+    turn = agent.ask("go")
+    assert turn.status == "paused" and "nothing was applied" in turn.text
+
+
+def test_apply_refuses_keys_that_are_not_in_the_draft(server, agent_on):
+    agent = agent_on("a = 1", "b = 1")
+    server.add(edit("@@ write c1\na = 2\n@@ write c2\nb = 2", answer="Both."))
+    agent.ask("go")
+    with pytest.raises(ReasonixError, match="c1, c2"):
+        agent.apply(only=["c7"])
+    agent.apply(only="c2")
+    assert sources(agent.path) == ["a = 1", "b = 2"]

@@ -109,3 +109,12 @@ def test_a_draft_that_failed_its_check_is_not_applied_by_the_next_turn_in_auto(s
     agent.reject()
     server.add(call("edit", patch=WRONG, answer="Changed on purpose."))
     assert agent.ask("use max").status == "answered"
+
+
+def test_apply_with_verify_applies_only_what_keeps_the_results(server, agent_on):
+    agent = agent_on(*CELLS, allow_unprotected=True)
+    server.add(call("edit", patch=WRONG, answer="Drafted."))
+    agent.ask("tidy")
+    with pytest.raises(rx.ReasonixError, match="Not applied"):
+        agent.apply(verify=True)
+    assert tuple(sources(agent.path)) == CELLS

@@ -43,5 +43,7 @@ def test_the_demo_is_fixed_refactored_and_questioned_with_no_key(browser, tmp_pa
         book.run(15, 17)
         expect(book.output(15)).to_contain_text("replies are scripted")
         expect(book.output(17)).to_contain_text("miss_reason")
+        book.output(15).get_by_role("button", name="Harvest the plan").click()
+        expect(book.output(15)).to_contain_text("Find the largest fall")
         book.run(check := book.add("show_shop.__name__"))
         expect(book.output(check)).to_contain_text("'show_shop'")

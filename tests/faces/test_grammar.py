@@ -13,6 +13,7 @@ from reasonix_nb.errors import ReasonixError
         ("apply copy.ipynb", "apply", ("copy.ipynb",)),
         ("set budget 2", "set", ("budget", "2")),
         ("prefix -2 --sent", "prefix", ("-2", "--sent")),
+        ("set mode=auto", "set", ("mode", "auto")),
         ("mode auto", "mode", ("auto",)),
     ],
 )
@@ -44,6 +45,8 @@ def test_a_cell_takes_a_mode_and_flags_and_keeps_its_body():
     ("line", "cell", "advice"),
     [
         ("udno", None, "%reasonix undo"),
+        ("login abcDEFghiJKLmno", None, "Delete it"),
+        ("undo --verify", None, "does not take"),
         ("atuo", "x", "`auto`"),
         ("--verfy", "x", "--verify"),
         ("--to 1x", "x", "name of a variable"),

@@ -204,3 +204,11 @@ def test_a_command_with_nothing_to_do_lets_run_all_go_on(start):
     for name in ("apply", "reject", "undo", "redo", "fix", "refresh", "compact"):
         outcome = kernel.run(f"%reasonix {name}")
         assert outcome.ok and ("no" in outcome.text.lower()), name
+
+
+def test_a_new_notebook_under_an_old_name_replays_nothing(server, start, tmp_path):
+    server.add("About sales.", "About weather.")
+    for subject in ("sales", "weather"):
+        source = f"table = load_the_data('{subject}')"
+        kernel = start(notebook=write_notebook(tmp_path / "Untitled.ipynb", source, ids=False))
+        assert f"About {subject}." in kernel.run("%reasonix explain this notebook").text

@@ -58,6 +58,8 @@ def test_with_nobody_to_ask_run_prints_the_diff_and_exits_4(server, path):
     assert done.returncode == 4 and "+x = 2" in done.stdout and "--mode auto" in done.stderr
     assert sources(path) == ["x = 1"]
     assert (cli("apply", path).returncode, sources(path)) == (0, ["x = 2"])
+    server.add("It sets x.")
+    cli("run", path, "--task", "Explain it.")
     assert (cli("undo", path).returncode, sources(path)) == (0, ["x = 1"])
 
 
