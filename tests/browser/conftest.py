@@ -25,12 +25,13 @@ def jupyter(chromium, tmp_path_factory):
 
 @pytest.fixture
 def lab(browser, jupyter, server, request):
-    """Opens notebooks whose kernels talk to this test's practice server."""
+    """Opens notebooks whose kernels talk to this test's practice server, in Lab or Notebook 7."""
     context = browser.new_context(viewport={"width": 1100, "height": 1400})
     context.set_default_timeout(60_000)
     folder = jupyter.prepare(request.node.name, server.url)
 
-    def open_notebook(path, app="lab"):
+    def open_notebook(path, app=None):
+        app = app or os.environ.get("REASONIX_TEST_APP", "lab")
         return Notebook(context.new_page(), jupyter, path, app)
 
     open_notebook.folder, open_notebook.context = folder, context

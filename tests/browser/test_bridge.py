@@ -18,7 +18,7 @@ def edit(patch, **rest):
     return call("edit", patch=patch, **{"answer": "Done."} | rest)
 
 
-def notebook(lab, *cells, app="lab", name="n.ipynb", ids=True):
+def notebook(lab, *cells, app=None, name="n.ipynb", ids=True):
     return lab(write_notebook(lab.folder / name, LOAD, *cells, ids=ids), app)
 
 
@@ -200,7 +200,7 @@ def test_of_two_tabs_only_the_one_that_asked_is_edited(lab, server):
 
 def test_switching_notebooks_in_mid_turn_changes_only_the_bound_one(lab, server):
     other = write_notebook(lab.folder / "other.ipynb", LOAD, "x = 1", "%%reasonix\nand here?")
-    book = notebook(lab, "x = 1", "%%reasonix auto\ngo")
+    book = notebook(lab, "x = 1", "%%reasonix auto\ngo", app="lab")
     server.add(held := Held(edit("@@ write c2\nx = 2")), "Another conversation.")
     book.run(0)
     book.start(2)

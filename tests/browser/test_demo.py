@@ -12,7 +12,12 @@ class Demo(Jupyter):
         command = [python, "-m", "reasonix_nb", "demo", *lab_options(self.port, self.token)]
         environment = isolated(self.folder) | {"REASONIX_HOME": str(self.home)}
         self.process = subprocess.Popen(
-            command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+            command,
+            cwd=self.folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
         )
         self.said = self.process.stdout.readline() + self.process.stdout.readline()
         (self.root,) = (self.home / "demo").iterdir()
@@ -32,11 +37,11 @@ def test_the_demo_is_fixed_refactored_and_questioned_with_no_key(browser, tmp_pa
         expect(book.output(9)).to_contain_text("All shops")
         book.finish(11)
         book.start(13)
-        # Where there is no sandbox, verification asks first.
-        while not book.output(13).get_by_text("Applied:").count():
-            if (approve := book.output(13).get_by_role("button", name="Approve")).count():
-                approve.click()
-            book.page.wait_for_timeout(500)
+        expect(book.output(13)).to_contain_text("Approve")
+        if not book.output(13).get_by_text("Apply these edits?").count():
+            book.click("Approve")  # Where there is no sandbox, verification asks first.
+        expect(book.output(13)).to_contain_text("Apply these edits?")
+        book.click("Approve")
         expect(book.output(13)).to_contain_text("Same")
         book.finish(13)
         book.click("Run them")
