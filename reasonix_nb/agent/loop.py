@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import structs
-
-from reasonix_nb.agent import compaction
+from reasonix_nb.agent import compaction, replies
 from reasonix_nb.agent.briefing import briefing
 from reasonix_nb.agent.limits import Limits, Paused
 from reasonix_nb.agent.model import Model
@@ -12,12 +10,10 @@ from reasonix_nb.agent.prompts import PROMPTS, note
 from reasonix_nb.context.conversation import STOPPED
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.context.tokens import estimate_tokens
-from reasonix_nb.events import Notice, Repaired, Retracted, Said
+from reasonix_nb.events import Notice, Said
 from reasonix_nb.llm.messages import Message, Reply
-from reasonix_nb.llm.repair.scavenge import scavenge
-from reasonix_nb.llm.repair.storm import merge_duplicates
 from reasonix_nb.tools.bench import Bench
-from reasonix_nb.tools.toolbox import REQUIRED, Toolbox
+from reasonix_nb.tools.toolbox import Ending, Toolbox
 
 _CUT_SHORT = {
     "length": "The answer reached the output limit and is cut off.",
@@ -32,66 +28,50 @@ class Loop:
         self.bench = bench
         self.toolbox = Toolbox(bench)
         self._limits = Limits(model, bench.gate)
-        self._may_compact = True
-        self._may_nudge = True
+        self._has_tools = bool(thread.prefix.tools)
+        self._may_compact = self._may_nudge = True
 
     def run(self, prompt: str, attachments: Sequence[str]) -> str:
         """Returns the answer. Raises `Refused` or `Paused` where the turn ends without one."""
-        self._prompt = prompt
-        self._make_room(estimate_tokens(prompt))
-        self._say(*attachments, prompt)
-        while calls := (reply := self._next_reply()).message.tool_calls:
+        request = [*attachments, prompt]
+        self._make_room(sum(map(estimate_tokens, request)))
+        self._say(*request)
+        while calls := (reply := self._next_reply(request)).message.tool_calls:
             results = self.toolbox.run(calls, reply.finish_reason)
             for call, result in zip(calls, results, strict=True):
                 self._log(Message("tool", result.text, call_id=call.id, images=result.images))
-            if ending := self.toolbox.ending:
-                if ending.refusal:
-                    raise ending.refusal
-                if ending.storm:
-                    raise Paused("Stopped, because the model kept repeating itself.")
-                self.bench.emit(Said(ending.answer))
-                return ending.answer
+            if self.toolbox.ending:
+                return self._end_early(self.toolbox.ending)
         if warning := _CUT_SHORT.get(reply.finish_reason):
             self.bench.emit(Notice(warning, warning=True))
         return reply.message.content
 
-    def _next_reply(self) -> Reply:
+    def _next_reply(self, request: Sequence[str]) -> Reply:
         self._limits.check()
         if self._make_room():
-            self._say(note(PROMPTS["carry_on"]), self._prompt)
-        reply = self._repaired(self.model.reply(self.thread, "turn"))
+            self._say(note(PROMPTS["carry_on"]), *request)
+        reply = self.model.reply(self.thread, "turn")
         if reply.finish_reason == "echo":
             self._log(Message("assistant", STOPPED))
             raise Paused("The model's reasoning was repeating one phrase, so it was cut off.")
+        if self._has_tools:
+            reply = replies.repaired(reply, self.bench.emit)
         self._log(reply.message)
         if reply.message.content.strip() or reply.message.tool_calls:
             return reply
-        self._nudge(reply.message)
-        return self._next_reply()
-
-    def _repaired(self, reply: Reply) -> Reply:
-        content, calls = reply.message.content, reply.message.tool_calls
-        if not calls and self.thread.prefix.tools and reply.finish_reason == "stop":
-            rest, calls = scavenge(content, REQUIRED)
-            if calls:
-                self.bench.emit(Retracted(""))
-                self.bench.emit(Said(content := rest))
-                self.bench.emit(Repaired("scavenge", "A call written as text was recovered."))
-        if len(merged := merge_duplicates(calls)) < len(calls):
-            self.bench.emit(Repaired("storm", "Duplicate calls in one reply were merged."))
-        message = structs.replace(reply.message, content=content, tool_calls=merged)
-        return structs.replace(reply, message=message)
-
-    def _nudge(self, empty: Message) -> None:
         if not self._may_nudge:
             raise Paused("The model gave no answer, even when asked again. Try rewording it.")
         self._may_nudge = False
-        leaked = self.thread.prefix.tools and scavenge(empty.reasoning, REQUIRED)[1]
-        if leaked:
-            self.bench.emit(
-                Repaired("scavenge", "A call left in the reasoning was asked for again.")
-            )
-        self._log(Message("user", note(PROMPTS["nudge_call" if leaked else "nudge"])))
+        self._log(replies.nudge(reply.message, self.bench.emit, has_tools=self._has_tools))
+        return self._next_reply(request)
+
+    def _end_early(self, ending: Ending) -> str:
+        if ending.refusal:
+            raise ending.refusal
+        if ending.storm:
+            raise Paused("Stopped, because the model kept repeating itself.")
+        self.bench.emit(Said(ending.answer))
+        return ending.answer
 
     def _make_room(self, adding: int = 0) -> bool:
         if not (self._may_compact and compaction.is_full(self.thread, self.bench.window, adding)):
@@ -101,7 +81,7 @@ class Loop:
         return self._may_compact
 
     def _say(self, *parts: str) -> None:
-        notes = briefing(self.bench) if self.thread.prefix.tools else []
+        notes = briefing(self.bench) if self._has_tools else []
         self._log(Message("user", "\n\n".join([*notes, *parts])))
 
     def _log(self, message: Message) -> None:
