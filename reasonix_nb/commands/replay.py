@@ -50,7 +50,10 @@ def _places(seat: Seat, text: str) -> list[str]:
         return []
     execution = quirks.request(seat.shell.kernel)["header"]["msg_id"]
     seen.update([(execution, text), ("", text)])
-    places = [f"{front_end.cell_id} {seen[execution, text]}"] if front_end.cell_id else []
+    # Both, because some versions of JupyterLab give a notebook ids when they save it.
+    places = [
+        f"{name} {seen[execution, text]}" for name in (front_end.cell_id, front_end.twin) if name
+    ]
     # VS Code numbers its cells afresh each time the notebook is opened.
     if not places or front_end.kind == "vscode":
         # With no path either, the code that ran before is all that tells notebooks apart.

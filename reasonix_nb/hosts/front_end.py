@@ -17,6 +17,8 @@ class FrontEnd(NamedTuple):
     path: Path | None
     can_ask: bool
     cell_id: str = ""
+    twin: str = ""
+    """Where ids are not saved, which of the cells with this same text it is."""
 
 
 def detect(shell: Any) -> FrontEnd:
@@ -26,7 +28,7 @@ def detect(shell: Any) -> FrontEnd:
     metadata = quirks.request(kernel).get("metadata", {})
     cell_id = str(metadata.get("cellId") or "")
     if (found := stamp(kernel)).get("protocol") == PROTOCOL:
-        return FrontEnd("lab", path_of(found), can_ask, str(found.get("key") or cell_id))
+        return FrontEnd("lab", path_of(found), can_ask, cell_id, str(found.get("twin", "")))
     if "google.colab" in sys.modules:
         return FrontEnd("colab", None, can_ask, str(metadata.get("colab", {}).get("cell_id", "")))
     if isinstance(name := shell.user_ns.get("__vsc_ipynb_file__"), str):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.cells import Cell, runnable
 
 Mark = tuple[str, str]
 """How a cell is recognised: its id in the document and the digest of its source."""
@@ -25,9 +25,11 @@ def mark(cell: Cell) -> Mark:
 
 def fingerprint(cells: Sequence[Cell]) -> list[str]:
     """Enough to know a notebook again under another name: its first ids and longer sources."""
-    first = [(mark(cell), len(cell.source) > 24) for cell in cells[:40]]
-    ids = [f"#{cell_id}" for (cell_id, _), _ in first if cell_id]
-    return ids + [source for (_, source), telling in first if telling]
+    first = cells[:40]
+    ids = [f"#{cell_id}" for cell_id, _ in map(mark, first) if cell_id]
+    # Short cells are in every notebook, so they count only where there is nothing else.
+    telling = [cell for cell in first if len(cell.source) > 24] or runnable(first)
+    return ids + [digest(cell.source) for cell in telling]
 
 
 def recognise(

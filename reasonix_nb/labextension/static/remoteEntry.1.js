@@ -153,7 +153,7 @@
       const model = this.context.model.sharedModel;
       if (cell && model.nbformat_minor < 5 && code.includes('reasonix')) {
         const twins = model.cells.filter(each => each.getSource() === code);
-        stamp.key = `twin ${twins.findIndex(each => each.getId() === cell)}`;
+        stamp.twin = `twin ${twins.findIndex(each => each.getId() === cell)}`;
       }
       return stamp;
     }

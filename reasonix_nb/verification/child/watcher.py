@@ -21,7 +21,7 @@ MAX_INPUTS = 50_000
 # compiled module may open files unseen.
 _OPENS_THROUGH_PYTHON = re.compile(
     r"(numpy|pandas|scipy|sklearn|statsmodels|matplotlib|contourpy|kiwisolver|PIL|fontTools"
-    r"|msgspec|markupsafe|psutil|yaml|rpds|zmq|tornado|wrapt|numexpr|bottleneck|orjson|regex"
+    r"|msgspec|markupsafe|psutil|yaml|rpds|zmq|tornado|wrapt|numexpr|bottleneck|orjson|regex|wcwidth"
     r"|pydantic_core|charset_normalizer|_cyutility|\w*__mypyc)(\.|$)|pyarrow\.(lib|_compute)$"
 )
 _OPENS_ITSELF = {"_dbm", "_gdbm", "_tkinter", "scipy.io._fast_matrix_market._fmm_core"}
