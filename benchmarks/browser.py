@@ -54,6 +54,9 @@ def measure(page, jupyter, server, cells):
     path = jupyter.prepare(str(cells), server.url) / "n.ipynb"
     book = Notebook(page, jupyter, write_notebook(path, *own, "%reasonix panel", *rows))
     book.command("notebook:run-all-cells", wait=True)
+    time.sleep(2)  # Until the page has finished drawing all those outputs.
+    book.js("panel.content.activeCellIndex = 1")
+    book.command("notebook:run-cell", wait=True)
     full, delta = map(float, book.outputs(1)[0]["text"].split())
     yield "list the cells: the first time", full
     yield "list the cells: nothing changed", delta

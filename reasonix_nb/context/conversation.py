@@ -89,8 +89,10 @@ class Conversation:
             yield
 
     def record(self, record: Record) -> None:
+        is_result = isinstance(record, Logged) and record.message.role == "tool"
+        if is_result or isinstance(record, TurnClosed):
+            self.vault.learn()  # The code that ran may have loaded a .env file.
         if isinstance(record, Logged | Rewritten | TurnOpened | TurnClosed | Planned | Listed):
-            self.vault.learn()
             record = self.vault.masked(record)
         with uninterrupted():
             self._journal.append(record)

@@ -38,7 +38,7 @@ class Journal:
 
     def unread(self) -> Iterator[Record]:
         """The records added since the last call, by anyone."""
-        if not self.path.exists():
+        if not self.path.exists() or self.path.stat().st_size == self._read_to:
             return
         with self.path.open("rb") as file:
             file.seek(self._read_to)

@@ -76,11 +76,16 @@ class Client:
                     owed, seconds = False, time.monotonic() - clock
                     bill(Attempt(at, seconds, assembly.usage, reply is not None, notice))
 
+        def trace(step: str, _: object) -> None:
+            if step.endswith("send_request_body.complete"):
+                emit(Progress(f"Asking {self.endpoint.model}"))
+
+        sent: Json = {"content": content, "headers": headers, "extensions": {"trace": trace}}
         with ExitStack() as afterwards:
             # Twice, since Stop can land just as the first begins.
             afterwards.callback(settle)
             try:
-                with self._http.stream("POST", url, content=content, headers=headers) as response:
+                with self._http.stream("POST", url, **sent) as response:
                     if response.status_code != 200:
                         owed, retry_after = False, response.headers.get("retry-after", "")
                         raise from_response(response.status_code, response.read(), retry_after)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from IPython.display import display
 
-from reasonix_nb.events import Event, Progress, Replied, Said, Thought, TurnStarted
+from reasonix_nb.events import Event, Progress, Retracted, Said, Thought
 from reasonix_nb.gate import Approval, Decision
 from reasonix_nb.hosts.bridge import Bridge
 from reasonix_nb.tape import Tape
@@ -61,16 +61,12 @@ class Screen:
         self._live: LiveTranscript | None = None
 
     def __call__(self, event: Event) -> None:
-        # The request comes first: widgets are not imported until there is something to stream.
-        if self._has_widgets and isinstance(event, Thought | Said | Progress | Replied):
+        # The request comes first: widgets are not imported until it is on its way.
+        if self._has_widgets and isinstance(event, Thought | Said | Progress | Retracted):
             self._go_live()
         self._tape.add(event)
         if self._live:
             self._live(event)
-        elif isinstance(event, TurnStarted) and self._has_widgets:
-            stop = markup.button("Stop", "stop") if self._bridge else ""
-            waiting = markup.div(markup.QUIET, f"Asking {markup.plain(event.model)}…", stop)
-            self._show({"text/html": markup.frame(waiting), "text/plain": "Working…"})
 
     def ask(self, approval: Approval) -> Decision:
         if not (self._bridge and self._bridge.channel.tap):
