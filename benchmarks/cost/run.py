@@ -3,7 +3,7 @@
     python benchmarks/cost/run.py CORPUS           the practice server, with model-written replies
     python benchmarks/cost/run.py CORPUS --live    the real service, with your key and your money
 
-CORPUS is the folder of public notebooks that docs/performance.md lists.
+CORPUS is the folder that benchmarks/fetch_corpus.py fills.
 """
 
 import json
