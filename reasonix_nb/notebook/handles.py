@@ -4,13 +4,15 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.notebook.cells import Cell
 
 Mark = tuple[str, str]
 """How a cell is recognised: its id in the document and the digest of its source."""
 
+_IN_ANY_NOTEBOOK = re.compile(r"import |from \S+ import |%%?\w+ ?\w*$|\W+$")
 _RANGE = re.compile(r"(c\d+)(?:(-)(?:c?(\d+))?)?")
 
 
@@ -24,12 +26,13 @@ def mark(cell: Cell) -> Mark:
 
 
 def fingerprint(cells: Sequence[Cell]) -> list[str]:
-    """Enough to know a notebook again under another name: its first ids and longer sources."""
+    """Enough to know a notebook again, renamed or edited: its first ids and lines."""
     first = cells[:40]
-    ids = [f"#{cell_id}" for cell_id, _ in map(mark, first) if cell_id]
-    # Short cells are in every notebook, so they count only where there is nothing else.
-    telling = [cell for cell in first if len(cell.source) > 24] or runnable(first)
-    return ids + [digest(cell.source) for cell in telling]
+    ids = [f"#{cell.id}" for cell in first if not cell.id.startswith("~")]
+    theirs = [cell for cell in first if not cell.is_own] or first
+    lines = (line.strip() for cell in theirs for line in cell.source.split("\n", 8)[:8])
+    telling = dict.fromkeys(line for line in lines if line and not _IN_ANY_NOTEBOOK.match(line))
+    return ids + [digest(line) for line in islice(telling, 60)]
 
 
 def recognise(

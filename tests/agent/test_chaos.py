@@ -112,8 +112,11 @@ def test_nothing_is_invalid_unexplained_unbilled_or_lost(tmp_path, seed):
                 agent = start()
             assert set(typed) <= set("\n".join(sources(path)).split("\n")), f"step {step}"
 
-    assert [each.error for each in server.rejected if "Content Exists" not in each.error] == []
+    # Stop can cut a request off as it is being sent, and it then has no body.
+    refusals = [each.error for each in server.rejected if each.body]
+    assert [error for error in refusals if "Content Exists" not in error] == []
     agent = start()
+    assert len(agent.conversations()) == 1
     usage, sent = agent.usage(), agent.requests()
     for row, (old, new) in enumerate(pairwise(map(token_ids, sent)), 1):
         explained = usage.miss_reason[row].startswith(("compaction", "refused text"))
@@ -161,6 +164,7 @@ def test_sigkill_at_50_moments_leaves_a_valid_notebook_and_a_journal_that_resume
             assert re.fullmatch(r"x = \d+", sources(path)[0])
         agent = rx.Agent(path, resume=True, base_url=server.url, mode="auto")
         assert agent.ask("last").status == "answered" and len(agent.conversations()) == 1
-    assert not server.rejected
+    # A kill can cut a request off as it is being sent.
+    assert not [each for each in server.rejected if each.body]
     first, last = token_ids(server.requests[0]), token_ids(server.requests[-1])
     assert last[: len(first)] == first and agent.stats().status.value_counts()["stopped"] > 10
