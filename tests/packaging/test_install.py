@@ -79,7 +79,7 @@ def test_the_whole_bridge_works_in_notebook_7(monkeypatch):
 @pytest.mark.slow
 def test_the_bridge_works_on_an_older_lab_with_ipykernel_6(wheel, tmp_path):
     old = "jupyterlab==4.1.*", "notebook==7.1.*", "ipykernel==6.29.*", "ipython==8.*", "httpx<0.28"
-    in_browser(environment(tmp_path / "env", f"{wheel}[lab]", *old), "tests/browser")
+    in_browser(environment(tmp_path / "env", f"{wheel}[lab,mcp]", *old), "tests/browser")
 
 
 @pytest.mark.slow
