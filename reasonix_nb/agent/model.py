@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from reasonix_nb.agent.refusals import drop_refused
 from reasonix_nb.context import ledger
 from reasonix_nb.context.conversation import Conversation
+from reasonix_nb.context.records import Requested
 from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
 from reasonix_nb.llm.failures import TextRefused
@@ -59,10 +60,12 @@ class Model:
         return reply
 
     def totals(self, currency: str = "") -> Totals:
-        requests = self.conversation.requests[self._first_request :]
-        return ledger.totals(requests, currency or self.settings.currency)
+        return ledger.totals(self._requests, currency or self.settings.currency)
 
     @property
     def server_notice(self) -> str:
-        requests = self.conversation.requests[self._first_request :]
-        return requests[-1].attempt.notice if requests else ""
+        return self._requests[-1].attempt.notice if self._requests else ""
+
+    @property
+    def _requests(self) -> list[Requested]:
+        return self.conversation.requests[self._first_request :]

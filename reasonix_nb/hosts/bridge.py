@@ -16,10 +16,6 @@ _SILENCE = 2
 _PATIENCE = 60
 
 
-class PageLost(ReasonixError):
-    pass
-
-
 def stamp(kernel: Any) -> Message:
     """What the extension wrote on the current request. So finding it takes no probe."""
     found = quirks.request(kernel).get("metadata", {}).get("reasonix_nb")
@@ -99,7 +95,7 @@ class Bridge:
             if self._find_reloaded_page():
                 return self.call(op, **args)
             if time.monotonic() - started > _PATIENCE:
-                raise PageLost("The notebook's page does not answer. Open it and ask again.")
+                raise ReasonixError("The notebook's page does not answer. Open it and ask again.")
         if reply.get("conflict"):
             raise Conflict("The notebook changed at that moment, so nothing was applied.")
         if "error" in reply:
