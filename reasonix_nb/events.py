@@ -81,78 +81,78 @@ def money(amount: float | None, currency: str) -> str:
     return f"{'¥' if currency == 'CNY' else '$'}{amount:,.{decimals}f}"
 
 
-class _Event(Struct, frozen=True, tag=True, omit_defaults=True):
-    pass
+class _Event(Struct, frozen=True, omit_defaults=True):
+    """Events are stored in journals under their tags, so a tag never changes."""
 
 
-class TurnStarted(_Event, frozen=True):
+class TurnStarted(_Event, frozen=True, tag="TurnStarted"):
     number: int
     prompt: str
     mode: str
     model: str
 
 
-class Thought(_Event, frozen=True):
+class Thought(_Event, frozen=True, tag="Thought"):
     """The next piece of the model's reasoning."""
 
     text: str
 
 
-class Said(_Event, frozen=True):
+class Said(_Event, frozen=True, tag="Said"):
     """The next piece of the answer."""
 
     text: str
 
 
-class Retracted(_Event, frozen=True):
+class Retracted(_Event, frozen=True, tag="Retracted"):
     """The reasoning and answer streamed for the current request no longer stand."""
 
     reason: str
 
 
-class Replied(_Event, frozen=True):
+class Replied(_Event, frozen=True, tag="Replied"):
     """A request is over. `totals` are the turn's so far."""
 
     totals: Totals
     server_notice: str = ""
 
 
-class Repaired(_Event, frozen=True):
+class Repaired(_Event, frozen=True, tag="Repaired"):
     kind: Literal["flatten", "scavenge", "truncation", "storm"]
     text: str
 
 
-class ToolStarted(_Event, frozen=True):
+class ToolStarted(_Event, frozen=True, tag="ToolStarted"):
     name: str
     summary: str
     code: str = ""
 
 
-class ToolFinished(_Event, frozen=True):
+class ToolFinished(_Event, frozen=True, tag="ToolFinished"):
     ok: bool
     result: str
 
 
-class Progress(_Event, frozen=True):
+class Progress(_Event, frozen=True, tag="Progress"):
     """What is being waited for. The next event replaces it."""
 
     text: str
 
 
-class Edited(_Event, frozen=True):
+class Edited(_Event, frozen=True, tag="Edited"):
     """What became of the draft, or of an applied turn."""
 
     outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
     diffs: tuple[Diff, ...]
 
 
-class Ran(_Event, frozen=True):
+class Ran(_Event, frozen=True, tag="Ran"):
     labels: tuple[str, ...]
     error: str = ""
     """The failure of the last of them."""
 
 
-class Verified(_Event, frozen=True):
+class Verified(_Event, frozen=True, tag="Verified"):
     verdict: Verdict
     text: str
     html: str
@@ -160,7 +160,7 @@ class Verified(_Event, frozen=True):
     """The verdict is `same` and every edited line ran."""
 
 
-class Stale(_Event, frozen=True):
+class Stale(_Event, frozen=True, tag="Stale"):
     """The kernel no longer matches the notebook; `refresh` runs these cells."""
 
     handles: tuple[str, ...]
@@ -168,7 +168,7 @@ class Stale(_Event, frozen=True):
     variables: tuple[str, ...]
 
 
-class Checklist(_Event, frozen=True):
+class Checklist(_Event, frozen=True, tag="Checklist"):
     """It takes the place of the turn's earlier checklist with this title."""
 
     title: str
@@ -177,17 +177,17 @@ class Checklist(_Event, frozen=True):
     """The turn in plan mode that drew it up, where the user may edit it."""
 
 
-class Harvested(_Event, frozen=True):
+class Harvested(_Event, frozen=True, tag="Harvested"):
     turn: int
     items: tuple[Item, ...]
 
 
-class Notice(_Event, frozen=True):
+class Notice(_Event, frozen=True, tag="Notice"):
     text: str
     warning: bool = False
 
 
-class TurnFinished(_Event, frozen=True):
+class TurnFinished(_Event, frozen=True, tag="TurnFinished"):
     status: Status
     totals: Totals
     seconds: float

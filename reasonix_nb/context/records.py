@@ -19,28 +19,28 @@ class Prefix(Struct, frozen=True):
     tools: tuple[Json, ...] = ()
 
 
-class _Record(Struct, frozen=True, tag=True, omit_defaults=True):
-    pass
+class _Record(Struct, frozen=True, omit_defaults=True):
+    """Records are stored under their tags, so a tag never changes."""
 
 
-class Opened(_Record, frozen=True):
+class Opened(_Record, frozen=True, tag="Opened"):
     version: int
     at: float
     salt: str
 
 
-class ThreadOpened(_Record, frozen=True):
+class ThreadOpened(_Record, frozen=True, tag="ThreadOpened"):
     thread: str
     prefix: Prefix
 
 
-class Logged(_Record, frozen=True):
+class Logged(_Record, frozen=True, tag="Logged"):
     thread: str
     message: Message
     told: Facts = {}
 
 
-class Rewritten(_Record, frozen=True):
+class Rewritten(_Record, frozen=True, tag="Rewritten"):
     """The log was cut to its first `kept` messages and continued with `messages`."""
 
     thread: str
@@ -50,7 +50,7 @@ class Rewritten(_Record, frozen=True):
     known: Facts = {}
 
 
-class Requested(_Record, frozen=True):
+class Requested(_Record, frozen=True, tag="Requested"):
     turn: int
     purpose: str
     thread: str
@@ -64,7 +64,7 @@ class Requested(_Record, frozen=True):
     miss_reason: str
 
 
-class TurnOpened(_Record, frozen=True):
+class TurnOpened(_Record, frozen=True, tag="TurnOpened"):
     number: int
     at: float
     thread: str
@@ -72,7 +72,7 @@ class TurnOpened(_Record, frozen=True):
     prompt: str
 
 
-class TurnClosed(_Record, frozen=True):
+class TurnClosed(_Record, frozen=True, tag="TurnClosed"):
     number: int
     status: Status
     text: str = ""
@@ -80,20 +80,20 @@ class TurnClosed(_Record, frozen=True):
     events: tuple[Event, ...] = ()
 
 
-class Numbered(_Record, frozen=True):
+class Numbered(_Record, frozen=True, tag="Numbered"):
     marks: dict[str, tuple[str, str]]
     """A handle's cell id and the digest of its source."""
     order: tuple[str, ...] | None = None
 
 
-class Drafted(_Record, frozen=True):
+class Drafted(_Record, frozen=True, tag="Drafted"):
     outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
     revision: str = ""
     """The name of an owner-only file: drafts hold the real sources, and the journal is masked."""
     verify: bool = False
 
 
-class Checkpointed(_Record, frozen=True):
+class Checkpointed(_Record, frozen=True, tag="Checkpointed"):
     """Written before the notebook is, so that no crash leaves an edit that cannot be undone."""
 
     action: Literal["apply", "undo", "redo", "abandon"]
@@ -104,14 +104,14 @@ class Checkpointed(_Record, frozen=True):
     """How many edits, inserts, deletes and moves."""
 
 
-class Planned(_Record, frozen=True):
+class Planned(_Record, frozen=True, tag="Planned"):
     """A turn's harvested plan, with what the user has made of it so far."""
 
     turn: int
     items: tuple[Item, ...]
 
 
-class Listed(_Record, frozen=True):
+class Listed(_Record, frozen=True, tag="Listed"):
     """The checklist of a turn in plan mode, as it now stands."""
 
     turn: int
