@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from pathlib import Path
 
-from reasonix_nb.context.cache import PrefixCache
+from reasonix_nb.cache_model.cache import PrefixCache
 from reasonix_nb.settings import FLASH, PRO
 
 # Pro is the model that still follows V4's rules.

@@ -11,9 +11,9 @@ from contextlib import closing
 from pathlib import Path
 
 from reasonix_nb.settings import load
-from reasonix_nb.tools.capabilities import embeddings, passages
-from reasonix_nb.tools.capabilities.files import numbered
-from reasonix_nb.tools.capabilities.index import Index, Source, fused
+from reasonix_nb.tools.capabilities.files.reading import numbered
+from reasonix_nb.tools.capabilities.search import embeddings, passages
+from reasonix_nb.tools.capabilities.search.index import Index, Source, fused
 
 
 def main(corpus: Path) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect, sync_playwright
 
-from reasonix_nb.context.tokens import count, encode
+from reasonix_nb.cache_model.tokens import count, encode
 from reasonix_nb.lab import PracticeServer, Say
 from tests.browser.jupyter import Jupyter, Notebook
 from tests.support import write_notebook

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from reasonix_nb.batch import run_many as run_many
     from reasonix_nb.errors import ReasonixError as ReasonixError
     from reasonix_nb.gate import Nobody as Nobody
-    from reasonix_nb.inkernel import current as current
+    from reasonix_nb.jupyter.registry import current as current
     from reasonix_nb.tools.capabilities.functions import tool as tool
 
 # Each name is imported when first used, so that loading the extension costs next to nothing.
@@ -20,7 +20,7 @@ _HOMES = {
     "Agent": "api",
     "Nobody": "gate",
     "ReasonixError": "errors",
-    "current": "inkernel",
+    "current": "jupyter.registry",
     "lint": "api",
     "run_many": "batch",
     "tool": "tools.capabilities.functions",

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.agent.desk import Desk
-from reasonix_nb.context.shelf import Shelf
+from reasonix_nb.agent.session import Desk
 from reasonix_nb.events import Listener
 from reasonix_nb.gate import Approver, Gate, Nobody
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.file import open_file
-from reasonix_nb.hosts.ipynb import NotebookFile
+from reasonix_nb.notebook.ipynb.file import NotebookFile
 from reasonix_nb.settings import load
+from reasonix_nb.store.index import Shelf
 from reasonix_nb.tools.checks import open_verifier, require_python
 from reasonix_nb.ui.terminal import Printer, typed_at
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from reasonix_nb.notebook.lint import Finding
+    from reasonix_nb.analysis.lint import Finding
     from reasonix_nb.verification import Report
 
 Named = str | PathLike[str]
@@ -65,13 +65,13 @@ def verify(
 
 def lint(notebook: Named) -> "DataFrame":
     """A row per finding: cell, line, rule, message."""
-    from reasonix_nb.agent import frames
+    from reasonix_nb.agent import tables
 
-    return frames.findings(findings(notebook))
+    return tables.findings(findings(notebook))
 
 
 def findings(notebook: Named) -> "list[Finding]":
-    from reasonix_nb.notebook import lint
+    from reasonix_nb.analysis import lint
 
     return lint.lint(_python_notebook(notebook).cells())
 

@@ -15,12 +15,12 @@ import msgspec
 from msgspec import Struct
 
 from reasonix_nb.api import Agent, Named
-from reasonix_nb.context import ledger
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import digest
 from reasonix_nb.settings import load
+from reasonix_nb.store import ledger
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -106,7 +106,7 @@ def _last_conversation(name: str, text: str) -> None:
     @click.argument("notebook", type=_NOTEBOOK)
     def command(notebook: Path) -> None:
         from reasonix_nb.api import Agent
-        from reasonix_nb.tools import history
+        from reasonix_nb.editing import history
         from reasonix_nb.ui.terminal import Printer
 
         with Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout)) as agent:
@@ -157,8 +157,8 @@ def lint(notebook: Path) -> None:
 )
 def stats(html: TextIO | None) -> None:
     """Tokens and cost of every conversation."""
-    from reasonix_nb.context.shelf import every_conversation
     from reasonix_nb.settings import load
+    from reasonix_nb.store.index import every_conversation
 
     settings = load()
     listed = [(path, each) for path, each in every_conversation(settings.folder) if each.turns]
@@ -167,9 +167,9 @@ def stats(html: TextIO | None) -> None:
 
         html.write(page(listed, settings.currency))
         return
-    from reasonix_nb.agent import frames
+    from reasonix_nb.agent import tables
 
-    table = frames.conversations((each for _, each in listed), settings.currency)
+    table = tables.conversations((each for _, each in listed), settings.currency)
     table = table.drop(columns=["current", "started"]).assign(notebook=[p.name for p, _ in listed])
     click.echo(_visible(table.to_string(index=False)) if listed else "No conversations yet.")
 
@@ -199,7 +199,7 @@ def login() -> None:
 @click.argument("lab_options", nargs=-1, type=click.UNPROCESSED)
 def demo(lab_options: tuple[str, ...]) -> None:
     """Open JupyterLab on a copy of a messy analysis. Further options go to JupyterLab."""
-    from reasonix_nb.lab.demo import launch
+    from reasonix_nb.lab.demo.launch import launch
 
     sys.exit(launch(lab_options, click.echo))
 

@@ -73,7 +73,7 @@ def agent_on(server, tmp_path):
 @pytest.fixture
 def uninstall_encoder(monkeypatch):
     """Call it to go on as if the `tokens` extra were missing."""
-    from reasonix_nb.context import encoder, template
+    from reasonix_nb.cache_model import encoder, template
 
     def forget():
         for cached in (template.effort_line, template.json_format, template._around_tools):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from reasonix_nb.commands.grammar import COMMANDS
-from reasonix_nb.lab import demo, demo_script
+from reasonix_nb.commands.parser import COMMANDS
+from reasonix_nb.lab.demo import launch, script
 from reasonix_nb.settings import Settings, load
-from tests.faces.kernel import Kernel
+from tests.entry_points.kernel import Kernel
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -29,8 +29,8 @@ def examples(*languages):
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    shutil.copytree(Path(demo.__file__).with_name("demo_files"), tmp_path, dirs_exist_ok=True)
-    with demo_script.practice_server() as server:
+    shutil.copytree(Path(launch.__file__).with_name("files"), tmp_path, dirs_exist_ok=True)
+    with script.practice_server() as server:
         monkeypatch.setenv("REASONIX_BASE_URL", server.url)
         monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
         yield tmp_path

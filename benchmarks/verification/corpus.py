@@ -5,8 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from reasonix_nb.hosts.ipynb import read_cells
 from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.notebook.ipynb.file import read_cells
 
 
 def notebooks(work: Path) -> list[Path]:

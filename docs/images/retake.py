@@ -12,7 +12,7 @@ from PIL import Image, ImageOps
 from playwright.sync_api import expect, sync_playwright
 
 import reasonix_nb.lab
-from reasonix_nb.lab.demo_script import practice_server
+from reasonix_nb.lab.demo.script import practice_server
 from tests.agent.plans import HARVEST, THINKS
 from tests.browser.jupyter import Jupyter, Notebook
 
@@ -91,7 +91,7 @@ def main(folder):
         sync_playwright() as playwright,
     ):
         project = jupyter.prepare("demo", server.url)
-        files = Path(reasonix_nb.lab.__file__).with_name("demo_files")
+        files = Path(reasonix_nb.lab.__file__).with_name("demo") / "files"
         shutil.copytree(files, project, dirs_exist_ok=True)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport=WIDE, device_scale_factor=1.5)

@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 from reasonix_nb.agent import checklist, checkpoints, compaction, switching
-from reasonix_nb.agent.briefing import last_failed, references
 from reasonix_nb.agent.conduct import Task, conduct
 from reasonix_nb.agent.loop import Loop
+from reasonix_nb.agent.notes import last_failed, references
 from reasonix_nb.agent.planning import Planning
 from reasonix_nb.agent.prompts import PROMPTS, prefix
 from reasonix_nb.agent.turn import Turn
 from reasonix_nb.errors import NothingToDo, ReasonixError
+from reasonix_nb.event_buffer import Tape
 from reasonix_nb.events import Diff, Listener, Notice
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
-from reasonix_nb.tape import Tape
 from reasonix_nb.tools import review
-from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.checks import as_event
+from reasonix_nb.tools.context import Bench
 from reasonix_nb.tools.run import run_cells
 
 if TYPE_CHECKING:

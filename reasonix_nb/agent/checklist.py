@@ -6,8 +6,8 @@ import textwrap
 from reasonix_nb.agent.choices import listed_note
 from reasonix_nb.agent.loop import Loop
 from reasonix_nb.agent.plan_prompts import WORDS
-from reasonix_nb.context.records import Listed
 from reasonix_nb.events import Checklist, Edited, Event, Steps, ToolFinished
+from reasonix_nb.store.records import Listed
 
 TITLE = "Plan"
 

@@ -4,13 +4,13 @@ from typing import Literal
 
 from msgspec import structs
 
-from reasonix_nb.context.records import Drafted
+from reasonix_nb.editing.history import History
+from reasonix_nb.editing.workspace import Workspace
 from reasonix_nb.errors import NothingToDo
 from reasonix_nb.events import Edited, Notice
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.notebook.revision import Revision
-from reasonix_nb.tools.history import History
-from reasonix_nb.tools.workspace import Workspace
+from reasonix_nb.store.records import Drafted
 
 
 def undo(workspace: Workspace) -> None:

@@ -4,10 +4,10 @@ from msgspec import structs
 
 from reasonix_nb.agent.plan_prompts import WORDS
 from reasonix_nb.agent.prompts import note
-from reasonix_nb.context.conversation import Conversation
-from reasonix_nb.context.records import Planned
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import CHOICES, Item
+from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.store.records import Planned
 
 
 def choose(conversation: Conversation, turn: int, number: int, choice: str, answer: str) -> None:

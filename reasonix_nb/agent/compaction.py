@@ -2,10 +2,10 @@
 
 from reasonix_nb.agent.model import Model
 from reasonix_nb.agent.prompts import PROMPTS, note
-from reasonix_nb.context.records import Rewritten
-from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import Notice, Progress
 from reasonix_nb.llm.messages import Message
+from reasonix_nb.store.records import Rewritten
+from reasonix_nb.store.thread import Thread
 
 _FULL = 0.8
 

@@ -9,12 +9,12 @@ from reasonix_nb.agent.harvest import harvest
 from reasonix_nb.agent.limits import Paused
 from reasonix_nb.agent.loop import Loop
 from reasonix_nb.agent.turn import Turn, reasoning_in
-from reasonix_nb.context.records import TurnClosed, TurnOpened
 from reasonix_nb.errors import Conflict, ReasonixError
+from reasonix_nb.event_buffer import Tape
 from reasonix_nb.events import Notice, Status, TurnFinished, TurnStarted, Verdict
 from reasonix_nb.gate import Refused
 from reasonix_nb.interrupts import uninterrupted
-from reasonix_nb.tape import Tape
+from reasonix_nb.store.records import TurnClosed, TurnOpened
 from reasonix_nb.tools import review
 from reasonix_nb.tools.run import run_cells
 

@@ -4,18 +4,18 @@ import copy
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from reasonix_nb.agent.desk import Desk
-from reasonix_nb.context.records import Requested
+from reasonix_nb.agent.session import Desk
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Edited, Verified
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import Settings
-from reasonix_nb.tools.bench import Bench
+from reasonix_nb.store.records import Requested
+from reasonix_nb.tools.context import Bench
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from reasonix_nb.notebook.lint import Finding
+    from reasonix_nb.analysis.lint import Finding
 
 
 class Figures:
@@ -28,22 +28,22 @@ class Figures:
 
     def usage(self) -> "DataFrame":
         """A row per request."""
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
-        return frames.usage(self.desk.conversation, self.settings.currency)
+        return tables.usage(self.desk.conversation, self.settings.currency)
 
     def stats(self) -> "DataFrame":
         """A row per turn."""
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
-        return frames.stats(self.desk.conversation, self.settings.currency)
+        return tables.stats(self.desk.conversation, self.settings.currency)
 
     def prefix(self, request: int = -1) -> "DataFrame":
         """A row per segment of a request, which is numbered as in `usage()`."""
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
         conversation = self.desk.conversation
-        return frames.prefix(
+        return tables.prefix(
             conversation, self._request(request) if conversation.requests else None
         )
 
@@ -69,23 +69,23 @@ class Figures:
         return None
 
     def checkpoints(self) -> "DataFrame":
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
-        return frames.checkpoints(self.desk.conversation)
+        return tables.checkpoints(self.desk.conversation)
 
     def conversations(self) -> "DataFrame":
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
         shelf, current = self.desk.shelf, self.desk.conversation.id
-        return frames.conversations(map(shelf.open, shelf.names()), self.settings.currency, current)
+        return tables.conversations(map(shelf.open, shelf.names()), self.settings.currency, current)
 
     def lint(self) -> "DataFrame":
-        from reasonix_nb.agent import frames
+        from reasonix_nb.agent import tables
 
-        return frames.findings(self._findings())
+        return tables.findings(self._findings())
 
     def _findings(self) -> "list[Finding]":
-        from reasonix_nb.notebook.lint import lint
+        from reasonix_nb.analysis.lint import lint
         from reasonix_nb.tools.checks import require_python
 
         with self._bench() as bench:

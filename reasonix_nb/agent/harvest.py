@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from reasonix_nb.agent.model import Model
 from reasonix_nb.agent.plan_prompts import WORDS
-from reasonix_nb.context.records import Planned, Prefix
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Harvested, Item, Progress
 from reasonix_nb.llm.messages import Json, Message
 from reasonix_nb.notebook.outputs import clip
 from reasonix_nb.settings import FLASH, PRO
+from reasonix_nb.store.records import Planned, Prefix
 
 _LONGEST_REASONING = 200_000
 _LONGEST_REPLY = 4096

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from reasonix_nb.agent import compaction, replies
-from reasonix_nb.agent.briefing import briefing
 from reasonix_nb.agent.limits import Limits, Paused
 from reasonix_nb.agent.model import Model
+from reasonix_nb.agent.notes import briefing
 from reasonix_nb.agent.prompts import PROMPTS, note
-from reasonix_nb.context.conversation import STOPPED
-from reasonix_nb.context.thread import Thread
-from reasonix_nb.context.tokens import estimate_tokens
+from reasonix_nb.cache_model.tokens import estimate_tokens
 from reasonix_nb.events import Notice, Said
 from reasonix_nb.llm.messages import Message, Reply
-from reasonix_nb.tools.bench import Bench
+from reasonix_nb.store.conversation import STOPPED
+from reasonix_nb.store.thread import Thread
+from reasonix_nb.tools.context import Bench
 from reasonix_nb.tools.toolbox import Ending, Toolbox
 
 _CUT_SHORT = {

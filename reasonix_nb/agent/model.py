@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from reasonix_nb.agent.refusals import drop_refused
-from reasonix_nb.context import ledger
-from reasonix_nb.context.conversation import Conversation
-from reasonix_nb.context.records import Requested
-from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
 from reasonix_nb.llm.failures import TextRefused
 from reasonix_nb.llm.messages import Attempt, Json, Reply
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import Settings
+from reasonix_nb.store import ledger
+from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.store.records import Requested
+from reasonix_nb.store.thread import Thread
 
 if TYPE_CHECKING:
     from reasonix_nb.llm.client import Client

@@ -7,10 +7,10 @@ from reasonix_nb.agent.figures import Figures
 from reasonix_nb.agent.harvest import harvest
 from reasonix_nb.agent.model import Model
 from reasonix_nb.agent.turn import Turn
-from reasonix_nb.context.records import Listed
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Harvested, Steps
-from reasonix_nb.tools.bench import Bench
+from reasonix_nb.store.records import Listed
+from reasonix_nb.tools.context import Bench
 
 
 class Planning(Figures):

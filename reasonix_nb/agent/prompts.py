@@ -3,9 +3,9 @@
 import tomllib
 from pathlib import Path
 
-from reasonix_nb.context.records import Prefix
 from reasonix_nb.llm.messages import Message
 from reasonix_nb.settings import Settings
+from reasonix_nb.store.records import Prefix
 from reasonix_nb.tools.toolbox import schemas
 
 PROMPTS: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))

@@ -3,10 +3,10 @@
 from msgspec import structs
 
 from reasonix_nb.agent.prompts import PROMPTS
-from reasonix_nb.context.conversation import Conversation
-from reasonix_nb.context.records import Rewritten
-from reasonix_nb.context.thread import Thread
 from reasonix_nb.llm.messages import Message
+from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.store.records import Rewritten
+from reasonix_nb.store.thread import Thread
 
 _REASON = "refused text dropped"
 

@@ -2,12 +2,12 @@
 
 from datetime import UTC, datetime
 
-from reasonix_nb.context.thread import Thread
 from reasonix_nb.events import money
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.llm.messages import Usage
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import FLASH, PRO, Settings
+from reasonix_nb.store.thread import Thread
 
 _FAILURES_BEFORE_PRO = 3
 _CACHE_KEYS = ("model", "thinking", "reasoning_effort")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import structs
 
-from reasonix_nb.context.conversation import Conversation
 from reasonix_nb.events import (
     Checklist,
     Edited,
@@ -18,6 +17,7 @@ from reasonix_nb.events import (
     TurnFinished,
     Verdict,
 )
+from reasonix_nb.store.conversation import Conversation
 
 if TYPE_CHECKING:
     from reasonix_nb.agent.plan_state import PlanState

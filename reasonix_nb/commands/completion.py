@@ -3,7 +3,7 @@
 from typing import Literal, get_args, get_origin, get_type_hints
 
 from reasonix_nb.agent.agent import MODES
-from reasonix_nb.commands.grammar import CHOICES, COMMANDS, FLAGS, SETTINGS
+from reasonix_nb.commands.parser import CHOICES, COMMANDS, FLAGS, SETTINGS
 from reasonix_nb.settings import FLASH, PRO, Settings
 
 _VERBS = {"skill": ("list", "new"), "mcp": ("list", "add", "remove"), "memory": ("list", "delete")}

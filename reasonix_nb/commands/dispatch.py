@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from reasonix_nb.agent.turn import Turn
-from reasonix_nb.commands import page, reach
-from reasonix_nb.commands.grammar import CHOICES, Request, parse
+from reasonix_nb.commands import capabilities, page
+from reasonix_nb.commands.parser import CHOICES, Request, parse
 from reasonix_nb.commands.replay import Replay
 from reasonix_nb.errors import NothingToDo, ReasonixError
 from reasonix_nb.events import Edited, Event, Harvested, Notice
-from reasonix_nb.inkernel import seat
+from reasonix_nb.jupyter.registry import seat
+from reasonix_nb.jupyter.screen import UnderCell
 from reasonix_nb.llm.failures import NoKey
 from reasonix_nb.notebook.outputs import error_line
 from reasonix_nb.settings import KEYS
-from reasonix_nb.ui import blocks, markup
-from reasonix_nb.ui.screen import UnderCell
+from reasonix_nb.ui import markup, render_html
 
 _TABLES = ("usage", "stats", "checkpoints", "conversations", "lint")
 _OPTIONS = ("verify", "pro", "harvest")
@@ -46,8 +46,8 @@ class Command:
         try:
             if name in _TABLES:
                 return getattr(self.agent, name)()
-            if name in reach.COMMANDS:
-                result = reach.COMMANDS[name][1](self.agent, *self.request.arguments)
+            if name in capabilities.COMMANDS:
+                result = capabilities.COMMANDS[name][1](self.agent, *self.request.arguments)
                 return self._say(result) if isinstance(result, str) else result
             if name in _ONCE:
                 return self._once(getattr(self.agent, name))
@@ -118,9 +118,9 @@ class Command:
 
     def set(self, name: str = "", value: str | None = None) -> Any:
         if not name:
-            from reasonix_nb.agent import frames
+            from reasonix_nb.agent import tables
 
-            return frames.settings(self.agent.settings.shown())
+            return tables.settings(self.agent.settings.shown())
         if name in KEYS:
             way = "Use `%reasonix login`" if name == "api_key" else "Put it in config.toml"
             raise ReasonixError(
@@ -166,7 +166,7 @@ class Command:
             if outcome.conversation is self.agent.desk.conversation:
                 self._display(self.seat.bundle(self.agent, events, above))
             else:
-                self._display(blocks.bundle(events, above=above))
+                self._display(render_html.bundle(events, above=above))
         elif outcome:
             self._say(
                 "This cell has already acted, so it does nothing. Add `--again` to repeat it."
@@ -184,7 +184,7 @@ class Command:
         self._show(Notice(text.strip()))
 
     def _show(self, event: Event) -> None:
-        self._display(blocks.bundle([event]))
+        self._display(render_html.bundle([event]))
 
     def _display(self, bundle: dict[str, str]) -> None:
         self.seat.shell.display_pub.publish(bundle, {})

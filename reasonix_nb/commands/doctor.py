@@ -98,7 +98,7 @@ def _model(settings: Settings) -> Check:
 
 
 def _sandbox() -> Check:
-    from reasonix_nb.verification.protection.bubblewrap import Bubblewrap
+    from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
 
     with tempfile.TemporaryDirectory() as home:
         (scratch := Path(home, "scratch")).mkdir()

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.hosts import ipykernel_quirks as quirks
-from reasonix_nb.inkernel import Seat
+from reasonix_nb.jupyter.registry import Seat
 
 FLAGS = ("--clicked", "--queued ")
 _ANSWER = "application/vnd.reasonix-nb.click+json"

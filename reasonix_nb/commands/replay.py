@@ -5,9 +5,9 @@ from functools import cache
 
 from reasonix_nb.agent.agent import BaseAgent
 from reasonix_nb.agent.turn import Turn
-from reasonix_nb.commands.grammar import Request
+from reasonix_nb.commands.parser import Request
 from reasonix_nb.hosts import ipykernel_quirks as quirks
-from reasonix_nb.inkernel import Seat
+from reasonix_nb.jupyter.registry import Seat
 from reasonix_nb.notebook.handles import digest
 
 

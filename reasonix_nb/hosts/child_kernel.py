@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.hosts.seams import SCRATCH, Inquiry
+from reasonix_nb.hosts.protocols import SCRATCH, Inquiry
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import structs
 
 from reasonix_nb.hosts.child_kernel import ChildKernel
-from reasonix_nb.hosts.ipynb import NotebookFile
-from reasonix_nb.hosts.seams import Host
+from reasonix_nb.hosts.protocols import Host
 from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.ipynb.file import NotebookFile
 
 
 def open_file(path: Path) -> Host:

@@ -11,8 +11,8 @@ from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.hosts.executions import Executions
-from reasonix_nb.hosts.ipynb import NotebookFile
 from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.ipynb.file import NotebookFile
 
 _MOST_UNSAVED = 30
 

@@ -15,7 +15,7 @@ from msgspec import structs
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.executions import Executions, failure
 from reasonix_nb.hosts.ipykernel_quirks import Message
-from reasonix_nb.hosts.seams import Inquiry
+from reasonix_nb.hosts.protocols import Inquiry
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector

@@ -6,10 +6,10 @@ import threading
 
 import click
 
-from reasonix_nb.context.segments import text_of
+from reasonix_nb.cache_model.segments import text_of
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.lab.script import NEEDS_A_KEY, Say, call
-from reasonix_nb.lab.server import PracticeServer
+from reasonix_nb.lab.server.practice import PracticeServer
+from reasonix_nb.lab.server.script import NEEDS_A_KEY, Say, call
 from reasonix_nb.llm.messages import Json
 
 _CALL = re.compile(r"^!([\w-]+) *(.*)\n?", re.MULTILINE)

@@ -6,9 +6,9 @@ import tempfile
 from contextlib import ExitStack
 from typing import Any
 
-from reasonix_nb.inkernel import seat
-from reasonix_nb.lab.script import Step
-from reasonix_nb.lab.server import PracticeServer
+from reasonix_nb.jupyter.registry import seat
+from reasonix_nb.lab.server.practice import PracticeServer
+from reasonix_nb.lab.server.script import Step
 
 _running = ExitStack()
 atexit.register(_running.close)

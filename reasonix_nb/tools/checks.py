@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from reasonix_nb.context.shelf import Shelf
+from reasonix_nb.editing.history import History
+from reasonix_nb.editing.workspace import Workspace
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Listener, Progress, Verified
 from reasonix_nb.gate import Gate
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Files, Revision
 from reasonix_nb.settings import Settings
-from reasonix_nb.tools.history import History
-from reasonix_nb.tools.workspace import Workspace
+from reasonix_nb.store.index import Shelf
 
 if TYPE_CHECKING:
     from reasonix_nb.verification import Report, Risk, Verifier

@@ -3,18 +3,18 @@
 import itertools
 from collections.abc import Sequence
 
+from reasonix_nb.editing.patch import Patcher
+from reasonix_nb.editing.workspace import DraftConflict
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Notice
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import ranges, select
-from reasonix_nb.notebook.patch import Patcher
 from reasonix_nb.notebook.revision import Revision
-from reasonix_nb.notebook.view import stale_prose
 from reasonix_nb.tools import review
-from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.context import Bench, Result
 from reasonix_nb.tools.read import source
 from reasonix_nb.tools.run import run_cells, verify
-from reasonix_nb.tools.workspace import DraftConflict
+from reasonix_nb.tools.view import stale_prose
 
 
 def edit(bench: Bench, patch: str, then: str = "", answer: str = "") -> Result:
@@ -115,7 +115,7 @@ def _run(bench: Bench, named: Sequence[Cell] | None) -> Result:
 
 
 def _stale_cells(bench: Bench, before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
-    from reasonix_nb.notebook.dataflow import stale_after
+    from reasonix_nb.analysis.dataflow import stale_after
 
     if bench.workspace.document.language != "python":
         return []

@@ -7,9 +7,9 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, images
-from reasonix_nb.notebook.view import header
 from reasonix_nb.settings import ALIASES, FLASH
-from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.view import header
 
 _CELLS = re.compile(r"all|(?:c\d++(?:-c?+\d*+)?+[\s,]*+)++")
 _PAGED = re.compile(r"(.*?)[\s,]+page (\d+)", re.DOTALL)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from reasonix_nb.editing.history import History
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Code, Edited, Notice, Stale
 from reasonix_nb.gate import Approval, Refused
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.revision import Revision
-from reasonix_nb.tools.bench import Bench
-from reasonix_nb.tools.history import History
+from reasonix_nb.tools.context import Bench
 
 PARTIAL = "Only part of the draft was applied, so the verdict is void."
 NOT_WRITABLE = (
@@ -83,7 +83,7 @@ def note_stale(bench: Bench) -> None:
     workspace = bench.workspace
     if not (steps := workspace.applied()) or workspace.document.language != "python":
         return
-    from reasonix_nb.notebook.dataflow import cells_to_refresh, stale_after, stale_variables
+    from reasonix_nb.analysis.dataflow import cells_to_refresh, stale_after, stale_variables
 
     cells = workspace.cells()
     back = History(workspace.conversation).reversal(steps, cells)

@@ -7,13 +7,13 @@ from msgspec import structs
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Progress, Ran
 from reasonix_nb.gate import Approval
-from reasonix_nb.hosts.seams import SCRATCH
+from reasonix_nb.hosts.protocols import SCRATCH
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, error_line
 from reasonix_nb.tools import review
-from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.checks import require_python
+from reasonix_nb.tools.context import Bench, Result
 from reasonix_nb.tools.read import source
 
 _SHORT_OUTPUT = 1200
@@ -75,7 +75,7 @@ def run_cells(bench: Bench, handles: Sequence[str]) -> Result:
 def _caught_up(
     bench: Bench, history: Sequence[Cell], cells: Sequence[Cell], asked: Sequence[Cell]
 ) -> list[Cell]:
-    from reasonix_nb.notebook.catch_up import catch_up
+    from reasonix_nb.analysis.catch_up import catch_up
 
     natives = {cell.id: bench.workspace.native(cell) for cell in cells}
     plan = catch_up(history, list(natives.values()), {natives[cell.id].id for cell in asked})

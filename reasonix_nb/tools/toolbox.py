@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
+from reasonix_nb.editing.workspace import DraftConflict
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Repaired, ToolFinished, ToolStarted
 from reasonix_nb.gate import Refused
 from reasonix_nb.llm.messages import Json, ToolCall
 from reasonix_nb.llm.repair.storm import Storm
 from reasonix_nb.llm.repair.truncation import is_cut_off, parse_arguments
-from reasonix_nb.tools.bench import Bench, Result
+from reasonix_nb.tools.context import Bench, Result
 from reasonix_nb.tools.edit import edit
 from reasonix_nb.tools.read import read, source
 from reasonix_nb.tools.run import python, run, verify
 from reasonix_nb.tools.use import use
-from reasonix_nb.tools.workspace import DraftConflict
 
 _TOOLS: dict[str, Callable[..., Result]] = {
     tool.__name__: tool for tool in (read, edit, run, verify, python, use)

@@ -5,11 +5,11 @@ from typing import Protocol
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.capabilities.announcements import news
 from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
+from reasonix_nb.tools.context import Bench, Result
 
 
 class Capability(Protocol):
@@ -50,8 +50,8 @@ def _find(bench: Bench, name: str) -> Capability:
         from reasonix_nb.tools.capabilities.function_calls import Function
 
         return Function(name, offer)
-    from reasonix_nb.tools.capabilities.mcp_config import servers
-    from reasonix_nb.tools.capabilities.mcp_servers import Remote
+    from reasonix_nb.tools.capabilities.mcp.config import servers
+    from reasonix_nb.tools.capabilities.mcp.servers import Remote
 
     project = Project(bench.workspace.document.path, bench.settings)
     known, _ = servers(project)

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from reasonix_nb.context import ledger
-from reasonix_nb.context.conversation import Conversation
-from reasonix_nb.context.records import Requested
-from reasonix_nb.context.tokens import estimate_tokens
+from reasonix_nb.cache_model.tokens import estimate_tokens
 from reasonix_nb.events import Totals, money
-from reasonix_nb.ui import markup, words
+from reasonix_nb.store import ledger
+from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.store.records import Requested
+from reasonix_nb.ui import markup, render_text
 from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, div, plain
 
 _MOST_POINTS = 200
@@ -30,9 +30,11 @@ def page(listed: Sequence[tuple[Path, Conversation]], currency: str) -> str:
     """One self-contained file: all conversations together, then each by itself."""
     requests = [request for _, each in listed for request in each.requests]
     parts = [_board(sorted(requests, key=lambda request: request.attempt.at), currency, "")]
-    parts.append(f'<h2 style="font-size:16px">{words.counted(len(listed), "conversation")}</h2>')
+    parts.append(
+        f'<h2 style="font-size:16px">{render_text.counted(len(listed), "conversation")}</h2>'
+    )
     for notebook, each in listed:
-        figures = words.figures(ledger.totals(each.requests, currency))
+        figures = render_text.figures(ledger.totals(each.requests, currency))
         summary = f"<b>{plain(notebook.name)}</b> · " + plain(" · ".join([each.id, *figures]))
         parts.append(markup.folded(summary, dashboard(each, currency)))
     return _PAGE.format(markup.frame(*parts))
@@ -54,7 +56,7 @@ def _board(requests: Sequence[Requested], currency: str, zones: str) -> str:
 
 def _tiles(sums: Totals) -> list[str]:
     rate = "unknown" if sums.hit_rate is None else f"{sums.hit_rate:.0%}"
-    requests = words.counted(sums.requests, "request")
+    requests = render_text.counted(sums.requests, "request")
     requests += f", {sums.unreported} not priced" if sums.unreported else ""
     full = (sums.cost or 0) + (sums.saved or 0)
     share = f"{sums.saved / full:.0%} less than no cache" if sums.saved and full else "by the cache"
@@ -102,7 +104,7 @@ def _curve(requests: Sequence[Requested], currency: str) -> str:
         f'<polyline points="{points(full)}" {line} stroke="rgb({GREY})" stroke-dasharray="5 4"/>'
         f'<polyline points="{points(paid)}" {line} stroke="rgb({BLUE})"/></svg>'
     )
-    title = f"Running cost over {words.counted(len(priced), 'request')}"
+    title = f"Running cost over {render_text.counted(len(priced), 'request')}"
     keys = (div("", text) for text in legend)
     return div(QUIET, title) + chart + div(f"{QUIET};{_WRAP};column-gap:14px", *keys)
 

@@ -1,7 +1,7 @@
 """A harvested plan and a checklist as HTML. With a ticket they have buttons; see clicks.py."""
 
 from reasonix_nb.events import CHOICES, Checklist, Harvested, Item
-from reasonix_nb.ui import markup, words
+from reasonix_nb.ui import markup, render_text
 from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, div, plain
 
 _ROW = "display:flex;flex-wrap:wrap;align-items:baseline;padding:3px 0"
@@ -17,9 +17,9 @@ _STRUCK = ("drop", "rule_out")
 
 def harvested(plan: Harvested, ticket: str) -> str:
     if not plan.items:
-        return markup.callout(GREY, plain(words.NOTHING_HARVESTED))
+        return markup.callout(GREY, plain(render_text.NOTHING_HARVESTED))
     groups = []
-    for kind, heading in words.KINDS.items():
+    for kind, heading in render_text.KINDS.items():
         if rows := [
             _item(n, item, ticket) for n, item in enumerate(plan.items) if item.kind == kind
         ]:
@@ -48,7 +48,9 @@ def _item(number: int, item: Item, ticket: str) -> str:
     text = markup.sentence(item.text)
     text = f'<s style="opacity:0.72">{text}</s>' if item.choice in _STRUCK else text
     if item.choice:
-        text += " " + markup.chip(GREY if item.choice in _STRUCK else BLUE, words.chosen(item))
+        text += " " + markup.chip(
+            GREY if item.choice in _STRUCK else BLUE, render_text.chosen(item)
+        )
     quote = div(f"{QUIET};font-style:italic;margin:2px 0 2px 16px", f"“{plain(item.passage)}”")
     summary = f'<summary style="cursor:pointer">{text}</summary>'
     shown = f'<details style="{_TEXT};margin:0">{summary}{quote}</details>'
@@ -57,7 +59,7 @@ def _item(number: int, item: Item, ticket: str) -> str:
     if item.choice:
         return div(_ROW, shown, markup.button("Clear", f"{ticket} clear {number}"))
     buttons = (
-        markup.button(words.CHOICES[choice][0], f"{ticket} {choice} {number}")
+        markup.button(render_text.CHOICES[choice][0], f"{ticket} {choice} {number}")
         for choice in CHOICES[item.kind]
     )
     if item.kind == "uncertainty":

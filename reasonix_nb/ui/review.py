@@ -7,7 +7,7 @@ from msgspec import structs
 
 from reasonix_nb.events import Diff, Verified
 from reasonix_nb.gate import Approval, Decision
-from reasonix_nb.ui import blocks, markup, words
+from reasonix_nb.ui import markup, render_html, render_text
 from reasonix_nb.ui.transcript import html
 
 _VOID = "<b>No verdict</b>: the check was of the whole draft, and you have left part of it out."
@@ -39,7 +39,7 @@ class Picks:
         if self._verdict:
             void = markup.callout(markup.AMBER, _VOID)
             self._judged.value = markup.frame(
-                blocks.verdict(self._verdict) if self.only is None else void
+                render_html.verdict(self._verdict) if self.only is None else void
             )
 
 
@@ -56,7 +56,7 @@ class Review:
         self._picks = Picks(approval.diffs, approval.verdict) if picking else Picks((), None)
         rest = structs.replace(approval, diffs=(), verdict=None) if picking else approval
         question = markup.div("font-weight:600;margin:4px 0", markup.sentence(approval.question))
-        rows = [self._picks.widget, html(blocks.approval(rest) + question)]
+        rows = [self._picks.widget, html(render_html.approval(rest) + question)]
         controls = [*self._buttons(approval), self._note]
         self._note.observe(self._typed, "value")
         self.widget = widgets.VBox([*rows, row(*controls)])
@@ -98,7 +98,7 @@ def row(*controls: widgets.Widget) -> widgets.HBox:
 
 
 def _pick(diffs: Sequence[Diff]) -> widgets.Checkbox:
-    heading = markup.visible(", ".join(map(words.heading, diffs)))
+    heading = markup.visible(", ".join(map(render_text.heading, diffs)))
     layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": markup.EDGE}
     return widgets.Checkbox(True, description=heading, indent=False, layout=layout)
 

@@ -6,7 +6,7 @@ from typing import TextIO
 
 from reasonix_nb.events import Edited, Event, Progress, Said
 from reasonix_nb.gate import Approval, Decision
-from reasonix_nb.ui import markup, words
+from reasonix_nb.ui import markup, render_text
 
 _TINTS = {"+": "\x1b[32m", "-": "\x1b[31m"}
 _ANSWERS = {"y": "yes", "yes": "yes", "t": "turn", "turn": "turn", "a": "turn"}
@@ -29,7 +29,7 @@ class Printer:
                 self._show_status("")
                 print(markup.visible(event.text), end="", file=self._answer, flush=True)
                 self._mid_line = not event.text.endswith("\n")
-        elif text := words.describe(event):
+        elif text := render_text.describe(event):
             pending = isinstance(event, Edited) and event.outcome == "pending"
             self.show(text, self._answer if pending else None, tinted=isinstance(event, Edited))
 
@@ -74,7 +74,7 @@ class Typed:
 
 
 def typed_at(printer: Printer) -> Typed:
-    return Typed(lambda approval: printer.show(words.approval(approval)))
+    return Typed(lambda approval: printer.show(render_text.approval(approval)))
 
 
 def _input(prompt: str) -> str:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import ipywidgets as widgets
 
+from reasonix_nb.event_buffer import Tape
 from reasonix_nb.events import (
     Checklist,
     Event,
@@ -20,8 +21,7 @@ from reasonix_nb.events import (
     TurnFinished,
     Verified,
 )
-from reasonix_nb.tape import Tape
-from reasonix_nb.ui import blocks, markup, words
+from reasonix_nb.ui import markup, render_html, render_text
 
 _SECONDS_BETWEEN_DRAWS = 0.08
 _LONGEST_TAIL = 1500
@@ -73,7 +73,10 @@ class LiveTranscript:
                 discard(widget)
             del self._drawn[changed:]
         if isinstance(event, Replied):
-            self._figures = [*words.figures(event.totals), *filter(None, [event.server_notice])]
+            self._figures = [
+                *render_text.figures(event.totals),
+                *filter(None, [event.server_notice]),
+            ]
         elif isinstance(event, ToolStarted):
             self._step = len(self.tape) - 1
         streamed = isinstance(event, Thought | Said) or (
@@ -83,10 +86,10 @@ class LiveTranscript:
             return
         self._draw()
         if isinstance(event, ToolFinished):
-            step = blocks.block(self.tape[self._step], event)
+            step = render_html.block(self.tape[self._step], event)
             self._drawn[self._step][0].value = markup.frame(step)
         elif isinstance(event, Checklist):
-            self._drawn[changed][0].value = markup.frame(blocks.block(event))
+            self._drawn[changed][0].value = markup.frame(render_html.block(event))
         if isinstance(event, TurnFinished):
             self._status.value = self._stop.value = ""
         else:
@@ -124,10 +127,10 @@ class LiveTranscript:
             if isinstance(event, Said):
                 self._stream(event.text, drawn[index])
             elif isinstance(event, Thought) and index == len(tape) - 1:
-                tail = blocks.reasoning(event.text[-_REASONING_IN_VIEW:])
+                tail = render_html.reasoning(event.text[-_REASONING_IN_VIEW:])
                 drawn[index][0].value = markup.frame(markup.div(markup.QUIET, "Reasoning…"), tail)
             elif new or isinstance(event, Thought):
-                drawn[index][0].value = markup.frame(blocks.block(event))
+                drawn[index][0].value = markup.frame(render_html.block(event))
         self._body.children = [widget for entry in drawn for widget in entry]
         self._drawn_at = time.monotonic()
 
@@ -137,9 +140,9 @@ class LiveTranscript:
             breaks = (window.rfind(gap, _LONGEST_TAIL // 3) for gap in ("\n\n", "\n", " "))
             cut = next((at + 1 for at in breaks if at > 0), _LONGEST_TAIL)
             piece = self._open_fence + tail[:cut]
-            shown[-1].value = markup.frame(blocks.block(Said(piece)))
+            shown[-1].value = markup.frame(render_html.block(Said(piece)))
             shown.append(html())
             fences = _FENCE.findall(piece)
             self._open_fence = fences[-1] + "\n" if len(fences) % 2 else ""
             self._settled += cut
-        shown[-1].value = markup.frame(blocks.block(Said(self._open_fence + tail)))
+        shown[-1].value = markup.frame(render_html.block(Said(self._open_fence + tail)))

@@ -13,9 +13,9 @@ from pathlib import Path
 
 import msgspec
 
-from reasonix_nb.verification.protection.route import CHANNEL_FILES, Route
 from reasonix_nb.verification.record import Failure, Job, Record
 from reasonix_nb.verification.results import Result
+from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Route
 from reasonix_nb.verification.scratch import remove
 
 MAX_OUTPUT_BYTES = 64 * 2**20

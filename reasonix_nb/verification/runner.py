@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from reasonix_nb.verification import cache as caching
-from reasonix_nb.verification.protection.route import Route
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Run, environment
+from reasonix_nb.verification.sandbox.protocol import Route
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Side
 

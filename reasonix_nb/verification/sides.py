@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from reasonix_nb.notebook import syntax
+from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.verification.record import Job, Watch
 from reasonix_nb.verification.report import Unrun, Where, clip

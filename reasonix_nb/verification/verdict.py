@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reasonix_nb.verification.comparison.runs import Comparison
-from reasonix_nb.verification.protection.effects import refused_writes
 from reasonix_nb.verification.report import Difference, Reached, Report, Unrun, clip, counted
 from reasonix_nb.verification.results import Result
+from reasonix_nb.verification.sandbox.effects import refused_writes
 from reasonix_nb.verification.sides import Edit, Side
 
 MAX_DIFFERENCES = 500

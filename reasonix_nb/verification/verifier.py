@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.verification.protection.bubblewrap import Bubblewrap
-from reasonix_nb.verification.protection.copy import Copy, TooLarge
-from reasonix_nb.verification.protection.effects import network_needs, side_effects
-from reasonix_nb.verification.protection.route import Route
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import Report, Risk, clip, listed
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.runner import Progress, Runner
+from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
+from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
+from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
+from reasonix_nb.verification.sandbox.protocol import Route
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Edit, Side
 from reasonix_nb.verification.verdict import Judge

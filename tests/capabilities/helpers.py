@@ -5,8 +5,8 @@ from pathlib import Path
 
 import psutil
 
-from reasonix_nb.commands import reach
-from reasonix_nb.commands.grammar import parse
+from reasonix_nb.commands import capabilities
+from reasonix_nb.commands.parser import parse
 from reasonix_nb.events import Notice
 
 MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
@@ -15,7 +15,7 @@ STDIO = {"command": sys.executable, "args": [MCP_SERVER]}
 
 def command(agent, line):
     request = parse(line, None)
-    return reach.COMMANDS[request.command][1](agent, *request.arguments)
+    return capabilities.COMMANDS[request.command][1](agent, *request.arguments)
 
 
 def put(path, text):

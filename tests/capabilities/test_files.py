@@ -5,7 +5,7 @@ import os
 import pytest
 
 from reasonix_nb.lab import Say, call
-from reasonix_nb.tools.capabilities import grep
+from reasonix_nb.tools.capabilities.files import grep
 from tests.capabilities.helpers import block, put
 from tests.support import change_by_hand, last_said, sources, write_notebook
 

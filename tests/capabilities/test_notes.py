@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import reasonix_nb as rx
-from reasonix_nb.context.tokens import count, encode
+from reasonix_nb.cache_model.tokens import count, encode
 from reasonix_nb.errors import ReasonixError
 from tests.capabilities.helpers import STDIO, command, notices, put, put_skill
 from tests.support import assert_each_extends_the_last, last_said

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from reasonix_nb.events import Progress
-from reasonix_nb.tools.capabilities import passages
-from reasonix_nb.tools.capabilities.index import Index, Source
+from reasonix_nb.tools.capabilities.search import passages
+from reasonix_nb.tools.capabilities.search.index import Index, Source
 from tests.capabilities.helpers import notices, put
 from tests.support import set_source, write_notebook
 

@@ -11,8 +11,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from reasonix_nb.tools.capabilities import fetch
-from reasonix_nb.tools.capabilities.addresses import is_allowed
+from reasonix_nb.tools.capabilities.web import fetch
+from reasonix_nb.tools.capabilities.web.addresses import is_allowed
 from tests.support import last_said
 
 HTML = {"Content-Type": "text/html"}

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from reasonix_nb import lab
-from reasonix_nb.context.misses import Sent, miss_reason
+from reasonix_nb.cache_model.misses import Sent, miss_reason
 
 WORDS = [
     "mean",

@@ -9,10 +9,10 @@ from typing import get_args
 import pytest
 
 from reasonix_nb import lab
-from reasonix_nb.context.records import Record
 from reasonix_nb.events import Event
 from reasonix_nb.llm.endpoint import stored_keys
-from tests.faces.kernel import Kernel
+from reasonix_nb.store.records import Record
+from tests.entry_points.kernel import Kernel
 from tests.support import assert_each_extends_the_last, cells, sources
 
 STORED = Path(__file__).with_name("version1")

@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from reasonix_nb.cli import main
 from reasonix_nb.lab import call
 from tests.agent.plans import HARVEST, THINKS
-from tests.faces.kernel import Kernel
+from tests.entry_points.kernel import Kernel
 from tests.support import replace, write_notebook
 
 

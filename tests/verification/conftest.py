@@ -6,7 +6,7 @@ import pytest
 
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.verification import Verifier
-from reasonix_nb.verification.protection.bubblewrap import Bubblewrap
+from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
 
 
 class Project:

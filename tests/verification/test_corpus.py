@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from reasonix_nb.hosts.ipynb import read_cells
+from reasonix_nb.notebook.ipynb.file import read_cells
 from reasonix_nb.verification import Verifier
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Notice
 from reasonix_nb.notebook.handles import digest
-from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
+from reasonix_nb.tools.context import Bench
 
 _NAMED_WHEN_NEEDED = ("job_output", "job_kill", "skill", "forget", "web_search")
 _ALWAYS = " ".join(name for name in BUILT_IN if name not in _NAMED_WHEN_NEEDED)
@@ -61,7 +61,7 @@ class Survey:
         for path, boundary in project.instruction_files():
             if not self._exists(path):
                 continue
-            from reasonix_nb.tools.capabilities.text import read_text
+            from reasonix_nb.tools.capabilities.files.text import read_text
 
             try:
                 if not (project.unasked(path, boundary) if boundary else path.is_file()):
@@ -95,8 +95,8 @@ class Survey:
 
     def _servers(self, bench: Bench, project: Project) -> Iterator[_Item]:
         if [path for path in project.server_files() if self._exists(path)]:
-            from reasonix_nb.tools.capabilities.mcp_config import servers
-            from reasonix_nb.tools.capabilities.text import first_line
+            from reasonix_nb.tools.capabilities.files.text import first_line
+            from reasonix_nb.tools.capabilities.mcp.config import servers
 
             found, problems = servers(project)
             for problem in problems[:5]:

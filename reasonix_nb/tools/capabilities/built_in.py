@@ -9,9 +9,9 @@ import msgspec
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.capabilities.functions import described
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
+from reasonix_nb.tools.context import Bench, Result
 
 
 class BuiltIn:

@@ -8,7 +8,7 @@ from msgspec import Meta
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Checklist
 from reasonix_nb.gate import Approval
-from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.context import Bench
 
 Choice = Annotated[str, Meta(min_length=1, max_length=120)]
 

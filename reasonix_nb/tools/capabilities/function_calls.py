@@ -12,10 +12,10 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Code
 from reasonix_nb.gate import Approval
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.bench import Bench, Result
 from reasonix_nb.tools.capabilities import schemas
 from reasonix_nb.tools.capabilities.background import finished
 from reasonix_nb.tools.capabilities.functions import Offer
+from reasonix_nb.tools.context import Bench, Result
 
 
 class Function:

@@ -30,7 +30,7 @@ def tool(function: Any = None, /, *, name: str = "", reads_only: bool = False) -
 
     Each call needs approval. With `reads_only`, plan mode may call it too.
     """
-    from reasonix_nb.tools.capabilities.text import first_line
+    from reasonix_nb.tools.capabilities.files.text import first_line
 
     if function is None:
         return partial(tool, name=name, reads_only=reads_only)

@@ -12,8 +12,8 @@ from reasonix_nb.events import Notice
 from reasonix_nb.gate import Approval
 from reasonix_nb.notebook.handles import digest
 from reasonix_nb.storage import private_folder, write_private
-from reasonix_nb.tools.bench import Bench
 from reasonix_nb.tools.capabilities.project import Project
+from reasonix_nb.tools.context import Bench
 
 MOST_MEMORIES = 100
 

@@ -6,7 +6,7 @@ from typing import Any
 from reasonix_nb.events import Repaired
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.llm.repair.flatten import flatten, nest
-from reasonix_nb.tools.bench import Bench
+from reasonix_nb.tools.context import Bench
 
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _LITERAL = ("default", "const", "enum", "examples")

@@ -8,12 +8,12 @@ from msgspec import Meta
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Code, Progress
 from reasonix_nb.gate import Approval
+from reasonix_nb.hosts.environment import without_api_keys
 from reasonix_nb.settings import Seconds
 from reasonix_nb.tools import review
-from reasonix_nb.tools.bench import Bench, Result
-from reasonix_nb.tools.capabilities.environment import without_api_keys
-from reasonix_nb.tools.capabilities.files import Folder
+from reasonix_nb.tools.capabilities.files.reading import Folder
 from reasonix_nb.tools.capabilities.jobs import Job
+from reasonix_nb.tools.context import Bench, Result
 
 MOST_JOBS = 8
 

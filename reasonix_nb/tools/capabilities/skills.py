@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.tools.bench import Bench
-from reasonix_nb.tools.capabilities.files import Count, show
+from reasonix_nb.tools.capabilities.files.reading import Count, show
+from reasonix_nb.tools.capabilities.files.text import first_line, read_text
 from reasonix_nb.tools.capabilities.project import Project, real
-from reasonix_nb.tools.capabilities.text import first_line, read_text
+from reasonix_nb.tools.context import Bench
 
 MOST_SKILLS = 200
 

@@ -1,0 +1,1 @@
+"""Static analysis of cells: scopes, dataflow, lint and rename."""

@@ -1,0 +1,172 @@
+"""What would make a notebook fail or differ when it is run afresh, and what clutters it."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
+
+from msgspec import Struct
+
+from reasonix_nb.analysis.repeats import repeats
+from reasonix_nb.analysis.steps import WORD, steps_of
+from reasonix_nb.analysis.syntax import AUTOMAGIC, python_of, syntax_error
+from reasonix_nb.analysis.trace import Trace
+from reasonix_nb.notebook.cells import Cell, runnable
+
+_HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code|__class__")
+_IMPORTED_FOR_EFFECT = re.compile(
+    r"__future__|sklearn\.experimental|mpl_toolkits\.mplot3d|"
+    r"(?:janitor|swifter|hvplot|cufflinks|rioxarray|scienceplots|japanize_matplotlib|"
+    r"koreanize_matplotlib|pandas_profiling|ydata_profiling|import_ipynb|hdf5plugin)$"
+)
+
+
+class Finding(Struct, frozen=True):
+    cell: int
+    """Its position, from 1, counting every cell. Messages name other cells in the same way."""
+    cell_id: str
+    line: int
+    rule: str
+    message: str
+
+
+_Found = Iterator[tuple[int, int, str, str]]
+"""A cell's index, a line, a rule and a message."""
+
+
+def lint(cells: Sequence[Cell], variables: Collection[str] | None = None) -> list[Finding]:
+    """`variables` are the names in the live kernel, if there is one."""
+    trace = Trace(cells)
+    found = {
+        *_syntax(cells),
+        *_missing_names(trace, variables),
+        *_run_order(cells),
+        *_stale_results(trace),
+        *_duplicates(cells),
+        *_unused_imports(cells),
+        *_randomness(trace),
+    }
+    return [
+        Finding(index + 1, cells[index].id, line, rule, message)
+        for index, line, rule, message in sorted(found)
+        if not cells[index].is_own
+    ]
+
+
+def _syntax(cells: Sequence[Cell]) -> _Found:
+    for index, cell in enumerate(cells):
+        if steps_of(python_of(cell)) is None and (error := syntax_error(cell.code)):
+            place, _, problem = error.partition(": ")
+            yield index, int(place.removeprefix("line ")), "syntax-error", problem
+
+
+def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Found:
+    writers = defaultdict(list)
+    reported: set[str] = set()
+    for index, visit in enumerate(trace.visits):
+        for name, version in visit.writes.items():
+            if version is not None:
+                writers[name].append(index)
+    for index, visit in enumerate(trace.visits):
+        cell = visit.cell
+        if steps_of(python_of(cell)) is None:
+            # It may define these, and its syntax error is the thing to mend.
+            reported.update(WORD.findall(cell.code))
+        never_defined = {name: at for name, at in visit.may_miss.items() if not writers[name]}
+        for name, line in (never_defined | visit.missing).items():
+            if name in reported or _HISTORY.fullmatch(name):
+                continue
+            if not writers[name] and AUTOMAGIC.match(cell.code):
+                continue
+            reported.add(name)
+            below = bisect_left(writers[name], index)
+            once_ran = cell.count is not None and not cell.error
+            if name in visit.reads:
+                deleter = (visit.reads[name].writer or 0) + 1
+                rule, problem = "undefined-name", f"is used after cell {deleter} deletes it"
+            elif later := [at for at in writers[name][below : below + 2] if at > index]:
+                rule, problem = "use-before-definition", f"is not defined until cell {later[0] + 1}"
+            elif name in (variables or ()):
+                rule, problem = "leftover-state", "is in the kernel, but no cell above defines it"
+            elif below < len(writers[name]):
+                rule, problem = "use-before-definition", "is used before this cell defines it"
+            elif variables is None and once_ran:
+                rule, problem = "leftover-state", "is defined by no cell, yet this one once ran"
+            else:
+                rule, problem = "undefined-name", "is not defined by any cell"
+            yield index, line, rule, f"`{name}` {problem}."
+
+
+def _run_order(cells: Sequence[Cell]) -> _Found:
+    counts = [(at, cell.count) for at, cell in enumerate(cells) if cell.count and runnable([cell])]
+    drops = [(above, below) for above, below in pairwise(counts) if below[1] < above[1]]
+    if drops:
+        (above, later), (index, count) = drops[0]
+        more = f" The order breaks in {len(drops)} places." if drops[1:] else ""
+        message = f"Ran as [{count}], before cell {above + 1} above it ran as [{later}].{more}"
+        yield index, 1, "out-of-order", message
+
+
+def _stale_results(trace: Trace) -> _Found:
+    """Cells whose execution counts show that they saw other values than a fresh run would give."""
+    written = defaultdict(list)
+    for index, visit in enumerate(trace.visits):
+        for name in visit.writes if visit.cell.count else ():
+            written[name].append((visit.cell.count or 0, index))
+    for runs in written.values():
+        runs.sort()
+    for index, visit in enumerate(trace.visits):
+        if not (count := visit.cell.count):
+            continue
+        for name, (_, writer) in sorted(visit.reads.items()):
+            if writer is None or name in trace.imports or not name.isidentifier():
+                continue
+            made = trace.visits[writer].cell.count or 0
+            if made > count:
+                message = (
+                    f"Ran as [{count}], but cell {writer + 1} set `{name}` later, as [{made}]."
+                )
+                yield index, 1, "stale-cell", message
+                break
+            at = bisect_left(written[name], (count, 0))
+            last_count, last = written[name][at - 1] if at else (0, 0)
+            if last > index and last_count > made > 0:
+                message = f"Ran with the `{name}` that cell {last + 1}, below it, had set."
+                yield index, 1, "out-of-order", message
+                break
+
+
+def _duplicates(cells: Sequence[Cell]) -> _Found:
+    for repeat in repeats([python_of(cell) for cell in cells]):
+        cell = "this cell" if repeat.first_cell == repeat.cell else f"cell {repeat.first_cell + 1}"
+        message = (
+            f"Lines {repeat.line}-{repeat.last_line} have the same steps as {cell} "
+            f"from line {repeat.first_line}."
+        )
+        yield repeat.cell, repeat.line, "duplicate-code", message
+
+
+def _unused_imports(cells: Sequence[Cell]) -> _Found:
+    used: set[str] = set()
+    imported = []
+    for index, cell in enumerate(cells):
+        steps = steps_of(python_of(cell))
+        if steps is None:
+            used.update(WORD.findall(cell.code))
+        for step in steps or ():
+            used |= step.mentioned
+            imported += [(index, step, name) for name in step.imports if name in step.now.binds]
+    lines = {index: cells[index].source.split("\n") for index in {at for at, _, _ in imported}}
+    for index, step, name in imported:
+        line = step.now.binds[name]
+        is_kept = name in used or _IMPORTED_FOR_EFFECT.match(step.imports[name])
+        if not is_kept and "noqa" not in "".join(lines[index][line - 1 : line]):
+            yield index, line, "unused-import", f"`{name}` is imported and never used."
+
+
+def _randomness(trace: Trace) -> _Found:
+    for index, visit in enumerate(trace.visits):
+        if visit.unseeded:
+            line, name = min(visit.unseeded)
+            yield index, line, "unseeded-random", f"`{name}` has no seed, so each run differs."

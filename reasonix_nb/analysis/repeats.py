@@ -1,0 +1,88 @@
+"""Find code that was copied, even if its variables and constants were then changed."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from reasonix_nb.analysis.syntax import CACHED_SOURCES, parse
+
+MIN_LINES = 3
+MIN_NODES = 30
+"""Below these, a function would be no shorter than the copies."""
+
+_MAX_STATEMENTS = 12
+
+
+class Repeat(NamedTuple):
+    cell: int
+    line: int
+    last_line: int
+    first_cell: int
+    first_line: int
+
+
+class _Shape(NamedTuple):
+    digest: int
+    nodes: int
+    line: int
+    last_line: int
+
+
+def repeats(sources: Sequence[str]) -> Iterator[Repeat]:
+    """Each run of statements that has the shape of an earlier one. Cells are indices."""
+    first: dict[tuple[int, ...], tuple[int, int]] = {}
+    cells = [_shapes(source) for source in sources]
+    first_with_text: dict[str, int] = {}
+    for index, shapes in enumerate(cells):
+        twin = first_with_text.setdefault(sources[index].strip(), index)
+        start = 0
+        if twin != index and len(shapes) > 1 and sum(s.nodes for s in shapes) >= MIN_NODES / 3:
+            yield Repeat(index, shapes[0].line, shapes[-1].last_line, twin, cells[twin][0].line)
+            continue
+        while start < len(shapes):
+            run = _shortest_run(shapes[start : start + _MAX_STATEMENTS])
+            cell, at = first.setdefault(run, (index, start))
+            if not run or (cell == index and at + len(run) > start):
+                start += 1
+                continue
+            length, original = len(run), cells[cell]
+            room = min(len(shapes) - start, start - at if cell == index else len(original) - at)
+            while length < room and original[at + length].digest == shapes[start + length].digest:
+                length += 1
+            last_line = shapes[start + length - 1].last_line
+            yield Repeat(index, shapes[start].line, last_line, cell, original[at].line)
+            start += length
+
+
+def _shortest_run(shapes: Sequence[_Shape]) -> tuple[int, ...]:
+    nodes = lines = 0
+    for count, shape in enumerate(shapes, 1):
+        nodes += shape.nodes
+        lines += shape.last_line - shape.line + 1
+        if nodes >= MIN_NODES * (1 if lines >= MIN_LINES else 2):
+            run = tuple(shape.digest for shape in shapes[:count])
+            # One short line many times over is a list, and reads well as it is.
+            return run if count == 1 or len(set(run)) > 1 else ()
+    return ()
+
+
+@lru_cache(CACHED_SOURCES)
+def _shapes(source: str) -> tuple[_Shape, ...]:
+    try:
+        return tuple(map(_shape, parse(source).body))
+    except SyntaxError:
+        return ()
+
+
+def _shape(statement: ast.stmt) -> _Shape:
+    parts: list[object] = []
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Call):
+            parts.append(("call", getattr(node.func, "id", ""), *(k.arg for k in node.keywords)))
+        elif not isinstance(node, ast.expr_context):
+            parts.append(getattr(node, "attr", type(node)))
+    # Imports and tables of constants are alike without being copies.
+    does_work = any(isinstance(part, tuple) or part in (ast.BinOp, ast.Compare) for part in parts)
+    last_line = statement.end_lineno or statement.lineno
+    return _Shape(hash(tuple(parts)), len(parts) * does_work, statement.lineno, last_line)

@@ -1,1 +1,0 @@
-"""What the model has been sent, and what it cost."""

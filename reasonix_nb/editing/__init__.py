@@ -1,0 +1,1 @@
+"""The workspace, the draft, undo and stale cells."""

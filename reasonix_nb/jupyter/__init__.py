@@ -1,0 +1,1 @@
+"""This kernel's agents, actions from the page, and the panel."""

@@ -1,0 +1,105 @@
+"""The panel's conversation: past turns from the journal, and below them the one under way."""
+
+from collections.abc import Callable, Sequence
+
+import ipywidgets as widgets
+
+from reasonix_nb.agent.agent import BaseAgent
+from reasonix_nb.events import Edited, Event, Notice, TurnStarted, Verified
+from reasonix_nb.jupyter.screen import Bundle
+from reasonix_nb.ui import markup, render_html
+from reasonix_nb.ui.review import push_button
+from reasonix_nb.ui.transcript import discard, html
+
+_TURNS_A_PAGE = 10
+
+
+class Chat:
+    """Also the outlet for the panel's screens."""
+
+    def __init__(self, agent: BaseAgent, draw: Callable[[Sequence[Event]], Bundle]) -> None:
+        self._agent, self._draw = agent, draw
+        self._in_view = _TURNS_A_PAGE
+        self._result_at: object = None
+        self._shown: dict[object, widgets.HTML] = {}
+        self._earlier = push_button("Earlier turns")
+        self._earlier.on_click(self._show_earlier)
+        self._past, self._live = widgets.VBox(), widgets.VBox()
+        self._asked, self._result, self._said = html(), html(), html()
+        parts = [self._earlier, self._past, self._asked, self._live, self._result, self._said]
+        # A reversed column stays scrolled to its end as it grows, with no script.
+        self.widget = widgets.Box(
+            [widgets.VBox(parts, layout={"flex": "0 0 auto"})],
+            layout={
+                "flex_flow": "column-reverse",
+                "max_height": "520px",
+                "margin": "4px",
+                "border_top": markup.EDGE,
+            },
+        )
+
+    def refresh(self) -> None:
+        conversation, planned = self._agent.desk.conversation, self._agent.planned_in()
+        turns = [turn for turn in conversation.turns if turn.number in conversation.closed]
+        was, self._shown = self._shown, {}
+        for turn in turns[-self._in_view :]:
+            number = turn.number
+            plans = conversation.plans.get(number), conversation.checklists.get(number)
+            buttons = number == planned, tuple(self._agent.desk.stale)
+            state = conversation, number, plans, buttons
+            self._shown[state] = was.pop(state, None) or html(
+                _prompt(turn.prompt, turn.mode) + self._past_turn(number)
+            )
+        self._asked.value = ""
+        if self._result_at != self._moment():
+            self._result.value = ""
+        self._past.children = list(self._shown.values())
+        self._earlier.layout.display = None if len(turns) > self._in_view else "none"
+        for widget in was.values():
+            discard(widget)
+
+    def begin(self, turn: TurnStarted) -> None:
+        self._asked.value = markup.frame(_prompt(turn.prompt, turn.mode))
+
+    def say(self, text: str, *, warning: bool = False) -> None:
+        self._said.value = text and markup.frame(render_html.block(Notice(text, warning)))
+
+    def finished(self, events: Sequence[Event]) -> Bundle:
+        """A turn is drawn from the journal, so only a command's outcome stays here."""
+        is_turn = any(isinstance(event, TurnStarted) for event in events)
+        return {"text/html": ""} if is_turn else self._draw(events)
+
+    def static(self, bundle: Bundle) -> None:
+        self._live.children, self._result.value = [], bundle["text/html"]
+        self._result_at = self._moment()
+
+    def live(self, widget: widgets.Widget) -> None:
+        self._live.children, self._result.value = [widget], ""
+
+    def _moment(self) -> object:
+        """A command's outcome stays in view until something else happens."""
+        desk = self._agent.desk
+        conversation = desk.conversation
+        return conversation, len(conversation.turns), conversation.draft_number, tuple(desk.stale)
+
+    def _past_turn(self, number: int) -> str:
+        events = self._agent.turn(number).events
+        # A draft that is left has its own place in the panel, with its verdict.
+        if any(isinstance(event, Edited) and event.outcome == "pending" for event in events):
+            events = tuple(
+                event
+                for event in events
+                if not isinstance(event, Verified) and getattr(event, "outcome", "") != "pending"
+            )
+        return self._draw(events)["text/html"]
+
+    def _show_earlier(self, _: object) -> None:
+        self._in_view += _TURNS_A_PAGE
+        self.refresh()
+
+
+def _prompt(text: str, mode: str) -> str:
+    look = f"background-color:rgba({markup.BLUE},0.12);border-radius:8px;padding:5px 10px"
+    who = markup.div(markup.QUIET, f"You · {markup.plain(mode)}")
+    words = markup.div("white-space:pre-wrap;overflow-wrap:anywhere", markup.plain(text))
+    return markup.div(f"{look};margin:10px 0 6px 12%", who, words)

@@ -1,0 +1,123 @@
+"""One action's output under a cell: live while it runs, static when it ends."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
+
+from IPython.display import display
+
+from reasonix_nb.event_buffer import Tape
+from reasonix_nb.events import Event, Progress, Retracted, Said, Thought
+from reasonix_nb.gate import Approval, Decision
+from reasonix_nb.hosts.bridge import Bridge
+from reasonix_nb.ui import markup, render_html, render_text
+from reasonix_nb.ui.terminal import Typed
+
+if TYPE_CHECKING:
+    from reasonix_nb.ui.transcript import LiveTranscript
+
+
+Bundle = dict[str, str]
+
+
+class Outlet(Protocol):
+    """Where a screen is. Each thing shown takes the place of the last."""
+
+    def static(self, bundle: Bundle) -> None: ...
+
+    def live(self, widget: Any) -> None: ...
+
+
+class UnderCell:
+    def __init__(self) -> None:
+        self._display_id = secrets.token_hex(16)
+        self._shown = False
+
+    def static(self, bundle: Bundle) -> None:
+        display(bundle, raw=True, display_id=self._display_id, update=self._shown)
+        self._shown = True
+
+    def live(self, widget: Any, in_words: str = "Working…") -> None:
+        self.static(widget._repr_mimebundle_() | {"text/plain": in_words})
+
+
+class Screen:
+    """Also the approver: buttons where the bridge can hear them, `input()` elsewhere."""
+
+    def __init__(
+        self,
+        outlet: Outlet,
+        bridge: Bridge | None,
+        finished: Callable[[Sequence[Event]], Bundle],
+        *,
+        has_widgets: bool,
+    ) -> None:
+        self._outlet = outlet
+        self._bridge = bridge
+        self._finished = finished
+        self._has_widgets = has_widgets
+        self._tape = Tape()
+        self._shown = False
+        self._live: LiveTranscript | None = None
+
+    def __call__(self, event: Event) -> None:
+        # The request comes first: widgets are not imported until it is on its way.
+        if self._has_widgets and isinstance(event, Thought | Said | Progress | Retracted):
+            self._go_live()
+        self._tape.add(event)
+        if self._live:
+            self._live(event)
+
+    def ask(self, approval: Approval) -> Decision:
+        if not (self._bridge and self._bridge.channel.tap):
+            return self._ask_by_typing(approval)
+        from reasonix_nb.ui.review import Review
+
+        live, review = self._go_live(), Review(approval)
+        self._bridge.serve(review.comm_ids, True)
+        try:
+            with live.asking(review.widget, approval.verdict):
+                self._bridge.wait(lambda: review.decision is not None)
+        finally:
+            self._bridge.serve(review.comm_ids, False)
+        return review.decision or Decision("nobody")
+
+    def close(self) -> None:
+        if self._tape or self._shown:
+            self._show(self._finished(self._tape.events))
+        self._end_live()
+
+    def _ask_by_typing(self, approval: Approval) -> Decision:
+        def show(asked: Approval) -> None:
+            # Static, so that the diff is in view even where widgets do not render.
+            bundle = render_html.bundle(
+                [each for each in self._tape.events if each != asked.verdict]
+            )
+            bundle["text/html"] += markup.frame(render_html.approval(asked))
+            bundle["text/plain"] += "\n" + render_text.approval(asked)
+            self._show(bundle)
+            self._end_live()
+
+        return Typed(show).ask(approval)
+
+    def _go_live(self) -> "LiveTranscript":
+        if not self._live:
+            from reasonix_nb.ui.transcript import LiveTranscript
+
+            self._live = LiveTranscript(stoppable=self._bridge is not None)
+            for event in self._tape.events:
+                self._live(event)
+            self._outlet.live(self._live.widget)
+            self._shown = True
+        return self._live
+
+    def _end_live(self) -> None:
+        if self._live:
+            from reasonix_nb.ui.transcript import discard
+
+            discard(self._live.widget)
+            self._live = None
+
+    def _show(self, bundle: Bundle) -> None:
+        self._outlet.static(bundle)
+        self._shown = True

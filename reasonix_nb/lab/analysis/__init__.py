@@ -1,0 +1,1 @@
+"""The cache lab: what the cache makes of a list of requests."""

@@ -1,0 +1,1 @@
+"""The demo notebook and its scripted replies."""

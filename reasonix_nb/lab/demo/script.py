@@ -1,0 +1,120 @@
+"""The practice server's model-written replies to the demo notebook's prompts."""
+
+import json
+import re
+from collections.abc import Callable
+
+from reasonix_nb.lab.server.practice import PracticeServer
+from reasonix_nb.lab.server.script import Say, call
+from reasonix_nb.llm.messages import Json
+
+_NEEDS_A_KEY = Say(
+    "The practice server has no script for this, so this needs a key. Run `reasonix-nb login` "
+    "in a terminal, and start the demo again."
+)
+_PACE = 0.02
+_SHOPS = {"Harbour": "tab:blue", "Station": "tab:orange", "Market": "tab:green"}
+
+_FIX = """\
+@@ edit {0}
+<<<<<<< SEARCH
+table = table.append(table.mean().rename("All shops"))
+=======
+table.loc["All shops"] = table.mean()
+>>>>>>> REPLACE"""
+
+_REFACTOR = """\
+@@ edit {0}
+<<<<<<< SEARCH
+import os
+=======
+>>>>>>> REPLACE
+@@ write {1}
+def show_shop(name, color):
+    shop = df[df["shop"] == name]
+    plt.figure(figsize=(7, 1.8))
+    plt.plot(shop["date"], shop["loaves"].rolling(7).mean(), color=color)
+    plt.title(f"{{name}}: loaves a day, weekly average")
+    plt.show()
+    print(f"{{name}}:", round(shop["loaves"].mean(), 1), "loaves a day")
+
+
+show_shop("Harbour", "tab:blue")
+@@ write {2}
+show_shop("Station", "tab:orange")
+@@ write {3}
+show_shop("Market", "tab:green")"""
+
+# For each kind of point: how a harvest sums it up, and the reasoning's own sentence.
+_FIX_PLAN = {
+    "hypotheses": ("pandas 2 removed `append`", "A DataFrame has had no `append` since pandas 2."),
+    "subgoals": ("Add the row of means another way", "The row of means needs another way in."),
+    "rejected_paths": ("`pd.concat`: wordier", "`pd.concat` would do, but `.loc` is plainer."),
+}
+_REFACTOR_PLAN = {
+    "subgoals": ("One function for all shops", "Three cells differ only in a name and a colour."),
+    "uncertainties": ("Whether `harbour` is needed", "The user may want `harbour` later, though."),
+    "rejected_paths": ("A loop: one cell for all", "A loop would put every figure in one cell."),
+}
+_QUESTION_PLAN = {
+    "subgoals": ("Find the largest fall", "The last column holds the change; Harbour's is lowest."),
+}
+
+
+def practice_server() -> PracticeServer:
+    server = PracticeServer(otherwise=_NEEDS_A_KEY)
+    fix = _edit(
+        _FIX,
+        ["table.append("],
+        then="run",
+        reasoning=_thought(server, _FIX_PLAN),
+        answer="pandas 2 removed `DataFrame.append`, so the **All shops** row is now set with "
+        "`.loc`.",
+    )
+    server.on("no longer runs", fix)
+    server.on("Fix the error", fix)
+    refactor = _edit(
+        _REFACTOR,
+        ["import os", *(f'df["shop"] == "{name}"' for name in _SHOPS)],
+        then="verify",
+        reasoning=_thought(server, _REFACTOR_PLAN),
+        answer="The three shop cells now share one function, `show_shop`, and the unused "
+        "`import os` is gone.",
+    )
+    unsure = "The check did not come back the same. Mend any error first, then look at the verdict."
+    server.on("Refactor this notebook", refactor, unsure)
+    server.on(
+        "Which shop does rain hurt most",
+        Say(
+            "**Harbour**: it sells about a quarter fewer loaves on wet days. Market loses about "
+            "half as much, and Station hardly notices.",
+            reasoning=_thought(server, _QUESTION_PLAN),
+            delay=_PACE,
+        ),
+    )
+    return server
+
+
+def _thought(server: PracticeServer, plan: dict[str, tuple[str, str]]) -> str:
+    """The reasoning that `plan` came from, with its harvest scripted."""
+    reasoning = " ".join(passage for _, passage in plan.values())
+    points = {kind: [{"text": text, "passage": passage}] for kind, (text, passage) in plan.items()}
+    server.on(reasoning, json.dumps(points))
+    return reasoning
+
+
+def _edit(
+    patch: str, landmarks: list[str], *, reasoning: str, **arguments: str
+) -> Callable[[Json], Say]:
+    """A patch for the cells that hold `landmarks`, wherever the user has moved them."""
+
+    def reply(body: Json) -> Say:
+        shown = "\n".join(m["content"] for m in body["messages"] if m["role"] == "user")
+        cells = dict(re.findall(r"(?ms)^\[(c\d+)\]\n(.*?)(?=^\[c\d|^</notebook>)", shown))
+        handles = [next((h for h, text in cells.items() if mark in text), "") for mark in landmarks]
+        if not all(handles):
+            return _NEEDS_A_KEY
+        edit = call("edit", patch=patch.format(*handles), **arguments)
+        return Say(edit, reasoning=reasoning, delay=_PACE)
+
+    return reply

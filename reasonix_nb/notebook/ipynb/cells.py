@@ -1,0 +1,112 @@
+"""Between a Cell and its JSON in a notebook file."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from reasonix_nb.notebook.cells import Cell, Output
+from reasonix_nb.notebook.ipynb.json_text import Style, lines, read_items
+
+DEPTH = 2
+"""A cell sits in a list in the notebook's object."""
+
+_OWN_KEYS = frozenset({"id", "cell_type", "source", "outputs", "execution_count"})
+_JSON_MIME = re.compile(r"application/(?:.*\+)?json$")
+_TEXT_MIME = re.compile(r"text/|application/javascript$|image/svg\+xml$")
+
+
+def to_cell(stored: Any, cell_id: str) -> Cell:
+    """Raises ValueError, with the rest of a sentence about the cell, if it is not one."""
+    if not isinstance(stored, dict) or not isinstance(stored.get("cell_type"), str):
+        raise ValueError("has no `cell_type`")
+    source = _joined("", stored.get("source") or "")
+    if not isinstance(source, str):
+        raise ValueError("has a `source` that is not text")
+    outputs = stored.get("outputs") or []
+    if not isinstance(outputs, list) or not all(isinstance(out, dict) for out in outputs):
+        raise ValueError("has `outputs` that are not a list of objects")
+    count = stored.get("execution_count")
+    extra = {key: value for key, value in stored.items() if key not in _OWN_KEYS}
+    if not extra.get("metadata"):
+        extra.pop("metadata", None)
+    return Cell(
+        cell_id,
+        stored["cell_type"],
+        source,
+        tuple(_with_text(out, _joined) for out in outputs),
+        count if type(count) is int else None,
+        extra,
+    )
+
+
+def _with_text(output: Output, convert: Callable[[str, Any], Any]) -> Output:
+    output = dict(output)
+    if "text" in output:
+        output["text"] = convert("text/plain", output["text"])
+    if isinstance(output.get("data"), dict):
+        output["data"] = {mime: convert(mime, value) for mime, value in output["data"].items()}
+    return output
+
+
+def _joined(mime: str, value: Any) -> Any:
+    if not isinstance(value, list) or _JSON_MIME.match(mime):
+        return value
+    try:
+        return "".join(value)
+    except TypeError:
+        return value
+
+
+def _split(mime: str, value: Any) -> Any:
+    return lines(value) if isinstance(value, str) and _TEXT_MIME.match(mime) else value
+
+
+def _results(cell: Cell, in_lines: bool) -> dict[str, Any]:
+    if cell.kind != "code":
+        return {}
+    outputs = [_with_text(out, _split) if in_lines else out for out in cell.outputs]
+    return {"execution_count": cell.count, "outputs": [dict(sorted(o.items())) for o in outputs]}
+
+
+def spell_new(cell: Cell, has_id: bool, order: Sequence[str], in_lines: bool, style: Style) -> str:
+    """A cell that is new to the file, with its keys in the `order` that the others have."""
+    stored = {
+        "metadata": {},
+        **cell.extra,
+        **({"id": cell.id} if has_id else {}),
+        "cell_type": cell.kind,
+        "source": lines(cell.source) if in_lines else cell.source,
+        **_results(cell, in_lines),
+    }
+    keys = sorted(stored)
+    if list(order) != sorted(order):
+        keys.sort(key=lambda key: order.index(key) if key in order else len(order))
+    return style.spell({key: stored[key] for key in keys}, DEPTH)
+
+
+def respell(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -> str:
+    """`text`, which spells `old`, with only the members that differ in `new` written again."""
+    items, _ = read_items(text, 0)
+    values = {item.key: text[item.value_start : item.end] for item in items}
+    changes: dict[str, str | None] = {}
+    if new.source != old.source:
+        changes["source"] = style.respell_text(values.get("source", "[]"), new.source, DEPTH + 1)
+    if retyped := new.kind != old.kind:
+        changes["cell_type"] = style.spell(new.kind)
+        unfit = ["attachments"] if new.kind == "code" else ["execution_count", "outputs"]
+        changes |= dict.fromkeys(unfit)
+    differs = {"execution_count": new.count != old.count, "outputs": new.outputs != old.outputs}
+    for key, value in _results(new, in_lines).items():
+        if retyped or differs[key]:
+            changes[key] = style.spell(value, DEPTH + 1)
+    members = [
+        item.lead + text[item.start : item.value_start] + spelled
+        for item in items
+        if (spelled := changes.get(item.key, values[item.key]))
+    ]
+    members += [
+        f'{style.comma(DEPTH + 1)[1:]}"{key}"{style.colon}{spelled}'
+        for key, spelled in changes.items()
+        if spelled and key not in values
+    ]
+    return "{" + ",".join(members) + text[items[-1].end :]

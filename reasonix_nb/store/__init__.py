@@ -1,0 +1,1 @@
+"""What is stored in the home folder: journals, the conversation index and the ledger."""

@@ -1,0 +1,182 @@
+"""A conversation: everything that its journal says, folded into the present state."""
+
+import hashlib
+import json
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Item, Steps
+from reasonix_nb.interrupts import uninterrupted
+from reasonix_nb.llm.messages import Json, Message
+from reasonix_nb.storage import write_private
+from reasonix_nb.store.journal import Journal
+from reasonix_nb.store.records import (
+    VERSION,
+    Checkpointed,
+    Drafted,
+    Facts,
+    Listed,
+    Logged,
+    Numbered,
+    Opened,
+    Planned,
+    Prefix,
+    Record,
+    Requested,
+    Rewritten,
+    ThreadOpened,
+    TurnClosed,
+    TurnOpened,
+)
+from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.thread import Thread
+
+T = TypeVar("T")
+
+STOPPED = "(stopped)"
+
+
+class Conversation:
+    """`chat`, each `run` and each harvest have a thread of their own; the ledger is shared."""
+
+    def __init__(self, folder: Path) -> None:
+        self.id = folder.name
+        self.folder = folder
+        self.opened: Opened | None = None
+        self.threads: dict[str, Thread] = {}
+        self.requests: list[Requested] = []
+        self.turns: list[TurnOpened] = []
+        self.closed: dict[int, TurnClosed] = {}
+        self.marks: dict[str, tuple[str, str]] = {}
+        self.order: tuple[str, ...] = ()
+        self.draft: Drafted | None = None
+        self.draft_number = 0
+        self.checkpoints: list[Checkpointed] = []
+        self.plans: dict[int, tuple[Item, ...]] = {}
+        self.checklists: dict[int, Steps] = {}
+        self.vault = Vault("")
+        self._journal = Journal(folder / "journal.jsonl")
+
+    def catch_up(self) -> "Conversation":
+        with uninterrupted():
+            for record in self._journal.unread():
+                try:
+                    self._fold(record)
+                except LookupError:
+                    raise self._journal.damaged("a record is missing") from None
+        return self
+
+    @property
+    def is_deleted(self) -> bool:
+        return self.opened is not None and not self._journal.path.exists()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """The right to add records. A turn that a crash left open is closed first."""
+        with self._journal.locked():
+            self.catch_up()
+            if not self.opened:
+                self.record(Opened(VERSION, time.time(), secrets.token_hex(16)))
+            if self.turns and self.turns[-1].number not in self.closed:
+                self.close_turn(TurnClosed(self.turns[-1].number, "stopped"))
+            yield
+
+    def record(self, record: Record) -> None:
+        is_result = isinstance(record, Logged) and record.message.role == "tool"
+        if is_result or isinstance(record, TurnClosed):
+            self.vault.learn()  # The code that ran may have loaded a .env file.
+        if isinstance(record, Logged | Rewritten | TurnOpened | TurnClosed | Planned | Listed):
+            record = self.vault.masked(record)
+        with uninterrupted():
+            self._journal.append(record)
+            self._fold(record)
+
+    def thread(self, name: str, prefix: Prefix) -> Thread:
+        """An existing thread keeps the prefix that it began with, whatever today's is."""
+        if name not in self.threads:
+            self.record(
+                ThreadOpened(name, Prefix(self.vault.masked(prefix.messages), prefix.tools))
+            )
+        thread = self.threads[name]
+        # A summary is asked for outside any turn, so Stop or a crash can leave that request open.
+        if thread.accepted and thread.log[-1].role == "user":
+            self.mend(thread, maybe_sent=True)
+        return thread
+
+    def log(self, thread: Thread, message: Message, told: Facts | None = None) -> None:
+        self.record(Logged(thread.name, message, told or {}))
+
+    def close_turn(self, closed: TurnClosed) -> None:
+        if thread := self.threads.get(self.turns[-1].thread):
+            self.mend(thread, maybe_sent=closed.status in ("stopped", "failed"))
+        self.record(closed)
+
+    def mend(self, thread: Thread, *, maybe_sent: bool) -> None:
+        """Leave the log valid, and such that the next request extends one that got no answer."""
+        answered = set()
+        for message in reversed(thread.log):
+            if message.role != "tool":
+                for call in message.tool_calls:
+                    if call.id not in answered:
+                        self.log(thread, Message("tool", STOPPED, call_id=call.id))
+                break
+            answered.add(message.call_id)
+        if maybe_sent and thread.log and thread.log[-1].role != "assistant":
+            self.log(thread, Message("assistant", STOPPED))
+
+    def body(self, request: Requested) -> Json:
+        return self.threads[request.thread].body(request.options, request.epoch, request.length)
+
+    def store(self, value: object) -> str:
+        """Keep something unmasked in an owner-only file beside the journal, and name it."""
+        # The standard library's encoder, because sources may hold lone surrogates.
+        data = json.dumps({"version": VERSION, "value": msgspec.to_builtins(value)}).encode()
+        name = hashlib.sha256(data).hexdigest()[:24]
+        write_private(self.folder / "sources" / f"{name}.json", data)
+        return name
+
+    def fetch(self, name: str, kind: type[T]) -> T:
+        path = self.folder / "sources" / f"{name}.json"
+        try:
+            return msgspec.convert(json.loads(path.read_bytes())["value"], kind)
+        except (OSError, ValueError, LookupError) as error:
+            raise ReasonixError(
+                f"Cannot read {path} ({error}). `%reasonix new` starts another conversation."
+            ) from None
+
+    def _fold(self, record: Record) -> None:
+        match record:
+            case Opened():
+                self.opened, self.vault = record, Vault(record.salt)
+            case ThreadOpened():
+                self.threads[record.thread] = Thread(record.thread, record.prefix)
+            case Logged() | Rewritten():
+                self.threads[record.thread].add(record)
+            case Requested():
+                self.threads[record.thread].add(record)
+                self.requests.append(record)
+            case TurnOpened():
+                self.turns.append(record)
+            case TurnClosed():
+                self.closed[record.number] = record
+            case Planned():
+                self.plans[record.turn] = record.items
+            case Listed():
+                self.checklists[record.turn] = record.steps
+            case Numbered():
+                self.marks.update(record.marks)
+                self.order = self.order if record.order is None else record.order
+            case Drafted():
+                self.draft = record
+                self.draft_number += 1
+            case Checkpointed(action="abandon"):
+                self.checkpoints.pop()
+            case Checkpointed():
+                self.checkpoints.append(record)

@@ -1,0 +1,82 @@
+"""One chain of requests: a prefix that never changes and a log that only grows."""
+
+import json
+from functools import cached_property
+
+from reasonix_nb.cache_model.template import TOOL_TEXT_TOKENS
+from reasonix_nb.cache_model.tokens import estimate_tokens
+from reasonix_nb.llm.messages import Json, Message
+from reasonix_nb.store.records import Facts, Logged, Prefix, Requested, Rewritten
+
+_IMAGE_TOKENS = 1000
+
+
+class Thread:
+    def __init__(self, name: str, prefix: Prefix) -> None:
+        self.name = name
+        self.prefix = prefix
+        self.log: list[Message] = []
+        self.known: Facts = {}
+        self.known_when_answered: Facts = {}
+        """Of the facts told since the last answered request, what they were then."""
+        self.last_answered: Requested | None = None
+        self.rewrite_reason = ""
+        # A rewrite starts a new epoch. The old ones stay, so that any past request can be shown.
+        self._epochs: list[list[Json]] = [[message.wire() for message in prefix.messages]]
+
+    @property
+    def epoch(self) -> int:
+        return len(self._epochs) - 1
+
+    @property
+    def accepted(self) -> int:
+        """How many messages of the log the service has answered."""
+        return self.last_answered.length if self.last_answered else 0
+
+    def body(self, options: Json, epoch: int = -1, length: int | None = None) -> Json:
+        """The one place where a request is built."""
+        end = None if length is None else len(self.prefix.messages) + length
+        body = {**options, "messages": self._epochs[epoch][:end]}
+        if self.prefix.tools:
+            body["tools"] = list(self.prefix.tools)
+        return body
+
+    def tokens(self) -> int:
+        """The size of the next request: the server's last count, plus an estimate of the rest."""
+        if self.last_answered and (usage := self.last_answered.attempt.usage):
+            rest = self.log[self.accepted + 1 :]
+            return usage.prompt_tokens + usage.output_tokens + sum(map(_tokens, rest))
+        return self.prefix_tokens + sum(map(_tokens, self.log))
+
+    @cached_property
+    def prefix_tokens(self) -> int:
+        schemas = json.dumps([tool["function"] for tool in self.prefix.tools])
+        tools = TOOL_TEXT_TOKENS + estimate_tokens(schemas) if self.prefix.tools else 0
+        return sum(map(_tokens, self.prefix.messages)) + tools
+
+    def add(self, record: Logged | Rewritten | Requested) -> None:
+        match record:
+            case Logged():
+                self.log.append(record.message)
+                self._epochs[-1].append(record.message.wire())
+                for subject in record.told:
+                    self.known_when_answered.setdefault(subject, self.known.get(subject, ""))
+                self.known.update(record.told)
+            case Rewritten():
+                kept = self._epochs[-1][: len(self.prefix.messages) + record.kept]
+                self._epochs.append(kept + [message.wire() for message in record.messages])
+                self.log[record.kept :] = record.messages
+                self.known, self.known_when_answered = dict(record.known), {}
+                self.rewrite_reason = record.reason
+                if record.kept < self.accepted:
+                    self.last_answered = None
+            case Requested():
+                if record.attempt.answered:
+                    self.last_answered, self.rewrite_reason = record, ""
+                    self.known_when_answered = {}
+
+
+def _tokens(message: Message) -> int:
+    texts = (message.content, message.reasoning, *(call.arguments for call in message.tool_calls))
+    framing = 8 + 40 * len(message.tool_calls) + _IMAGE_TOKENS * len(message.images)
+    return framing + sum(map(estimate_tokens, texts))

@@ -1,0 +1,1 @@
+"""Reading, searching and editing the project's files."""

@@ -1,0 +1,116 @@
+"""Puts edits to files in the draft, beside the edits to cells."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from reasonix_nb.editing.search_replace import edited
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.gate import Approval
+from reasonix_nb.hosts.project_files import text_of
+from reasonix_nb.notebook.revision import Files, Revision
+from reasonix_nb.tools.capabilities.files.reading import (
+    Folder,
+    is_notebook,
+    lines_seen,
+    note_seen,
+    show,
+)
+from reasonix_nb.tools.capabilities.files.text import MAX_BYTES, Text
+from reasonix_nb.tools.context import Bench
+
+
+def edit_file(bench: Bench, path: str, patch: str) -> str:
+    """Add SEARCH/REPLACE blocks, written as for a cell, to the draft."""
+    lines = patch.replace("\r\n", "\n").strip("\n").split("\n")
+    blocks = "\n".join(lines[lines[0].startswith("@@ ") :])
+
+    def change(old: str) -> str:
+        return edited(old, bench.vault.unmask(blocks).split("\n"), path)
+
+    return _draft(bench, path, change, whole=False)
+
+
+def write_file(bench: Bench, path: str, content: str) -> str:
+    """Add a new file, or the whole new text of one that you have read, to the draft."""
+
+    def change(old: str) -> str:
+        new = bench.vault.unmask(content)
+        if old.strip() and not new.strip():
+            raise ReasonixError(f"`content` is empty, and {path} is not.")
+        return re.sub(r"\r?\n", "\r\n", new) if "\r\n" in old else new
+
+    return _draft(bench, path, change, whole=True)
+
+
+def _draft(bench: Bench, name: str, change: Callable[[str], str], *, whole: bool) -> str:
+    bench.gate.forbid_in_plan()
+    folder, workspace = Folder(bench), bench.workspace
+    path = _editable(folder, name, may_be_new=whole)
+    old = folder.text(folder.readable(name)) if folder.has(path) else Text("")
+    seen = _require_read(bench, path, old, whole=whole) if folder.has(path) else 0
+    # After a restart the vault has to meet the file's secrets again.
+    bench.vault.mask(old.content)
+    new = old._replace(content=change(old.content))
+    if new == old and folder.has(path):
+        raise ReasonixError("Nothing was drafted: the edit changes nothing.")
+    if len(data := old.encoded(new.content, name)) > MAX_BYTES:
+        raise ReasonixError("Nothing was drafted: a file may have 4 MB at most.")
+    if path.suffix == ".py" and (error := _syntax_error(new)) and not _syntax_error(old):
+        raise ReasonixError(f"Nothing was drafted: {name} would have a syntax error, {error}.")
+    files: Files = {str(path): (text_of(str(path)), data.decode(errors="surrogateescape"))}
+    if folder.grants_powers(path):
+        question = f"{folder.relative(path)} can steer the agent or other tools. Allow this edit?"
+        bench.gate.check(
+            Approval(question, workspace.diffs(Revision(files=files)), needs_person=True)
+        )
+    cells = workspace.cells()
+    lost = workspace.drop_conflicts(cells)
+    workspace.amend(cells, workspace.drafted(cells), files)
+    note_seen(bench, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
+    lines = ["Drafted."]
+    if lost:
+        lines.append(f"The user changed {' '.join(lost)}, so your earlier edit there is dropped.")
+    return "\n".join(lines)
+
+
+def _editable(folder: Folder, name: str, *, may_be_new: bool) -> Path:
+    path = folder.inside(name)
+    if path == folder.notebook or is_notebook(path):
+        raise ReasonixError("Notebooks are not edited as files. For the open one, use edit.")
+    if folder.has(path):
+        return path
+    if path.exists() or any(path in each.parents for each in folder.drafted):
+        raise ReasonixError(f"{name} is not a file.")
+    if any(map(folder.has, path.parents)):
+        raise ReasonixError(f"A file is in the way of {name}.")
+    if not may_be_new:
+        raise ReasonixError(f"There is no file {name}. write_file makes one.")
+    return path
+
+
+def _require_read(bench: Bench, path: Path, text: Text, *, whole: bool) -> int:
+    if not text.complete:
+        raise ReasonixError(f"{path.name} is over 4 MB, which is too large to edit here.")
+    seen = lines_seen(bench, path, text)
+    if seen is None:
+        problem = f"{path.name} changed since you read it"
+    elif whole and text.content.strip() and seen < MAX_BYTES:
+        problem = f"you have not read all of {path.name}"
+    else:
+        return seen
+    raise ReasonixError(f"Nothing was drafted: {problem}. It is now:\n{show(bench, path, text)}")
+
+
+def _syntax_error(text: Text) -> str:
+    import ast
+    import warnings
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text.content)
+    except SyntaxError as error:
+        return f"line {error.lineno}: {error.msg}"
+    except (ValueError, RecursionError, MemoryError) as error:
+        return str(error) or "too deeply nested"
+    return ""

@@ -1,0 +1,62 @@
+"""Finds lines in the project's files and in the cells of its notebooks."""
+
+import time
+from pathlib import Path
+
+import regex
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.tools.capabilities.files.reading import Folder, is_notebook
+from reasonix_nb.tools.context import Bench
+
+SECONDS = 10
+_MOST_FOUND = 100
+_LINE = 200
+
+
+def grep(
+    bench: Bench, pattern: str, path: str = ".", glob: str = "", ignore_case: bool = False
+) -> str:
+    """Lines that match a regular expression. `glob` (*.py) narrows the files."""
+    try:
+        wanted = regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE * ignore_case))
+    except (regex.error, RecursionError) as error:
+        raise ReasonixError(f"`pattern` is not a regular expression: {error}.") from None
+    folder = Folder(bench)
+    files = [f for f in folder.files(path) if not glob.strip(".") or folder.matches(f, glob)]
+    found: list[str] = []
+    remarks: list[str] = []
+    deadline = time.monotonic() + SECONDS
+
+    def search(text: str) -> "regex.Match[str] | None":
+        return wanted.search(text, timeout=max(deadline - time.monotonic(), 1e-6))
+
+    try:
+        for file in files:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            for place, text in _texts(folder, file, remarks):
+                # Masked before the lines are matched, or a pattern could spell a secret out.
+                lines = bench.vault.mask(text).split("\n") if search(text) else []
+                for number, line in enumerate(lines, 1):
+                    if match := search(line):
+                        if len(found) == _MOST_FOUND:
+                            return "\n".join([*found, "[There are more; narrow the search]"])
+                        start = max(match.start() - _LINE // 2, 0) if len(line) > _LINE else 0
+                        found.append(f"{place}:{number}: {line[start : start + _LINE].strip()}")
+    except TimeoutError:
+        remarks = [f"[Stopped after {SECONDS} s; simplify the pattern or name a smaller `path`]"]
+    return "\n".join([*(found or ["Not found."]), *remarks[:5]])
+
+
+def _texts(folder: Folder, file: Path, remarks: list[str]) -> list[tuple[str, str]]:
+    name = folder.relative(file)
+    try:
+        if is_notebook(file):
+            return [(f"{name} {c.id}", c.source) for c in folder.cells(file) if not c.is_own]
+        text = folder.text(file)
+    except (ReasonixError, OSError):
+        return []
+    if not text.complete:
+        remarks.append(f"[Only the first 4 MB of {name} were searched]")
+    return [(name, text.content.replace("\r\n", "\n"))]

@@ -1,0 +1,177 @@
+"""Lists and reads the project's files, as they would be with the draft applied."""
+
+import os
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.gate import Approval
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.handles import digest, select
+from reasonix_nb.notebook.ipynb.file import read_cells
+from reasonix_nb.notebook.outputs import as_text
+from reasonix_nb.tools.capabilities.files.text import MAX_BYTES, Text, decoded, read_text
+from reasonix_nb.tools.capabilities.project import Project, is_secret
+from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.view import View, header
+
+Count = Annotated[int, Meta(ge=0)]
+
+_MOST_LISTED = 300
+
+
+class Folder(Project):
+    """The project during one call."""
+
+    def __init__(self, bench: Bench) -> None:
+        super().__init__(bench.workspace.document.path, bench.settings)
+        self._bench = bench
+        workspace = bench.workspace
+        files = workspace.draft(workspace.cells()).files if workspace.has_draft else {}
+        self.drafted = {Path(path): new for path, (_, new) in files.items() if new is not None}
+
+    def readable(self, name: str) -> Path:
+        """The file, once a person has agreed if it is a secret one."""
+        path = self.inside(name)
+        if not self.has(path):
+            kind = "a folder; use list_files" if path.is_dir() else "not a file"
+            raise ReasonixError(f"{name} is {kind}.")
+        if is_secret(Path(Path(name).name)) or is_secret(path.relative_to(self.root)):
+            question = f"{self.relative(path)} may hold secrets. Let the model read it?"
+            self._bench.gate.check(Approval(question, needs_person=True), reads_only=True)
+        return path
+
+    def has(self, path: Path) -> bool:
+        return path in self.drafted or path.is_file()
+
+    def text(self, path: Path) -> Text:
+        if path in self.drafted:
+            return decoded(self.drafted[path].encode(errors="surrogateescape"), path.name)
+        return read_text(path)
+
+    def cells(self, path: Path) -> list[Cell]:
+        """The open notebook under its handles; any other numbered by position."""
+        return self._bench.workspace.drafted() if path == self.notebook else numbered(path)
+
+    def files(self, name: str) -> list[Path]:
+        """The file of that name, or those in the folder of that name."""
+        top = self.inside(name)
+        if self.has(top):
+            return [self.readable(name)]
+        new = [p for p in self.drafted if p.is_relative_to(top)]
+        if not new and not top.is_dir():
+            raise ReasonixError(f"There is no file or folder {name}.")
+        new = [path for path in new if not is_secret(path.relative_to(self.root))]
+        return list(dict.fromkeys([*self.walk(top), *new]))
+
+    def matches(self, path: Path, glob: str) -> bool:
+        return fnmatch(self.relative(path), glob) or path.match(glob.removeprefix("**/"))
+
+
+def list_files(bench: Bench, path: str = ".", glob: str = "") -> str:
+    """One folder's entries, with sizes. With `glob` (*.py), the matching files at any depth."""
+    folder = Folder(bench)
+    top = folder.inside(path)
+    if glob.strip("."):
+        lines = [folder.relative(each) for each in folder.files(path) if folder.matches(each, glob)]
+    else:
+        new = [each.relative_to(top) for each in folder.drafted if top in each.parents]
+        if not new and not top.is_dir():
+            raise ReasonixError(f"{path} is not a folder.")
+        entries = {each.parts[0]: "/" * (len(each.parts) > 1) + " (draft)" for each in new}
+        entries |= dict(_entries(top)) if top.is_dir() else {}
+        lines = [name + detail for name, detail in sorted(entries.items())]
+    more = [f"and {len(lines) - _MOST_LISTED} more"] if len(lines) > _MOST_LISTED else []
+    return "\n".join(lines[:_MOST_LISTED] + more) or "No files."
+
+
+def read_file(
+    bench: Bench, path: str, offset: Count = 1, limit: Count = 400, cells: str = ""
+) -> str:
+    """`limit` lines from line `offset`. Of another notebook, the code; with `cells` (c3 c5-c7), \
+those cells and their outputs."""
+    folder = Folder(bench)
+    file = folder.readable(path)
+    if file == folder.notebook:
+        raise ReasonixError("That is the open notebook. Use read.")
+    if is_notebook(file):
+        return _notebook(bench, folder.cells(file), cells)
+    return show(bench, file, folder.text(file), max(offset, 1), limit or 400)
+
+
+def show(bench: Bench, path: Path, text: Text, offset: int = 1, limit: int = 400) -> str:
+    """Some lines, noting that the model has seen this state of the file."""
+    masked = bench.vault.mask(text.content)
+    lines = masked.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    if offset > len(lines):
+        raise ReasonixError(f"{path.name} has {len(lines)} lines.")
+    chosen: list[str] = []
+    room = bench.room - 200
+    for line in lines[offset - 1 : offset - 1 + limit]:
+        if (room := room - len(line) - 1) < 0 and chosen:
+            break
+        chosen.append(line)
+    last = offset - 1 + len(chosen)
+    whole = len(chosen) == len(lines) and text.complete
+    # Reading on from the part already seen counts as reading it all.
+    known = lines_seen(bench, path, text) or 0
+    reached = max(known, last) if offset <= known + 1 else known
+    note_seen(bench, path, text, MAX_BYTES if reached >= len(lines) else reached)
+    if whole:
+        return "\n".join(chosen) or "The file is empty."
+    size = f"{len(lines)}" if text.complete else f"the {len(lines)} in its first 4 MB"
+    return "\n".join([f"[lines {offset}-{last} of {size}; `offset` goes on]", *chosen])
+
+
+def lines_seen(bench: Bench, path: Path, text: Text) -> int | None:
+    """How many lines from the top the model has seen. None if it saw a different text."""
+    state, _, lines = bench.view.fact(_subject(path)).partition(" ")
+    return None if state and state != digest(text.content) else int(lines or 0)
+
+
+def note_seen(bench: Bench, path: Path, text: Text, lines: int) -> None:
+    bench.view.is_news(_subject(path), f"{digest(text.content)} {lines}")
+
+
+def is_notebook(path: Path) -> bool:
+    return path.suffix.casefold() == ".ipynb"
+
+
+def numbered(path: Path) -> list[Cell]:
+    cells = enumerate(read_cells(path), 1)
+    return [Cell(f"c{n}", cell.kind, cell.source, cell.outputs) for n, cell in cells]
+
+
+def _subject(path: Path) -> str:
+    return f"file {digest(str(path))}"
+
+
+def _notebook(bench: Bench, cells: Sequence[Cell], named: str) -> str:
+    if not named:
+        lines = View({}).changes(cells, [0], bench.room * 3 // 4)
+        return "\n".join(["[Another notebook: these handles are only for `cells` here]", *lines])
+    chosen, lines = select(named, cells), []
+    for cell in chosen:
+        lines += header(cell), cell.source
+        if output := as_text(cell.outputs):
+            lines += "Output:", bench.bounded(output, max(bench.room // 2 // len(chosen), 200))
+    return "\n".join(lines)
+
+
+def _entries(folder: Path) -> Iterator[tuple[str, str]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                yield entry.name, " (link)"
+            else:
+                yield entry.name, "/" if entry.is_dir() else f" {_size(entry.stat().st_size)}"
+
+
+def _size(count: int) -> str:
+    if count < 1000:
+        return f"{count}B"
+    return f"{count / 1e3:.0f}kB" if count < 1e6 else f"{count / 1e6:.1f}MB"

@@ -1,0 +1,1 @@
+"""Semantic and keyword search of the project."""

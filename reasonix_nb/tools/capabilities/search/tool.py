@@ -1,0 +1,102 @@
+"""Finds cells and source code by what they mean and by the words that they use."""
+
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Notice, Progress
+from reasonix_nb.gate import Approval
+from reasonix_nb.notebook.handles import digest
+from reasonix_nb.storage import private_folder
+from reasonix_nb.tools.capabilities.files.reading import Folder, is_notebook
+from reasonix_nb.tools.capabilities.search import embeddings, passages
+from reasonix_nb.tools.capabilities.search.index import VERSION, Hit, Index, Source, fused
+from reasonix_nb.tools.context import Bench
+
+EMBEDDING_SECONDS = 120
+_SOURCE_SUFFIXES = (
+    ".ipynb .py .pyi .pyx .r .rmd .qmd .jl .sql .sh .md .rst .tex .toml .yaml .yml .cfg .ini "
+    ".js .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .scala .kt .m .f90 .stan .do .sas"
+)
+_EXCERPT = 400
+_BAR = 20
+
+
+def search(
+    bench: Bench,
+    query: Annotated[str, Meta(min_length=1, max_length=1000)],
+    path: str = ".",
+    limit: Annotated[int, Meta(ge=1, le=30)] = 5,
+) -> str:
+    """The cells and source code in the project that best answer a question in plain words."""
+    folder, suffixes = Folder(bench), _SOURCE_SUFFIXES.split()
+    files = [file for file in folder.files(path) if file.suffix.casefold() in suffixes]
+    name = digest(
+        repr((str(folder.root), str(folder.inside(path)), bench.settings.embedding_model))
+    )
+    store = private_folder(folder.home / "search") / f"{name}.v{VERSION}.sqlite"
+    try:
+        with closing(Index(store)) as index:
+            sources = {folder.relative(file): _source(folder, file) for file in files}
+            _watch(bench, "Reading files", index.update(sources))
+            nearest, remark = _by_meaning(bench, index, query)
+            hits = fused(index.by_keywords(query), nearest)[:limit]
+    except sqlite3.DatabaseError as error:
+        raise ReasonixError(f"The index failed ({error}). Delete {store} to rebuild it.") from None
+    found = [f"[{hit.file} {hit.place}]\n{bench.bounded(hit.text, _EXCERPT)}" for hit in hits]
+    return "\n".join([*(found or ["Not found."]), remark]).strip()
+
+
+def _by_meaning(bench: Bench, index: Index, query: str) -> tuple[list[Hit], str]:
+    if (model := bench.settings.embedding_model) in ("", "none"):
+        return [], ""
+
+    def before_download() -> None:
+        question = f"Download the embedding model {model} from Hugging Face, to search by meaning?"
+        bench.gate.check(Approval(question), reads_only=True)
+        bench.emit(Progress(f"Downloading {model}"))
+
+    try:
+        embed = embeddings.load(model, before_download)
+    except ReasonixError as error:
+        bench.emit(Notice(f"Searched by keywords alone. {error}", warning=True))
+        return [], f"[By keywords alone. {error}]"
+    complete = _watch(bench, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
+    remark = "" if complete else "[Partly by keywords alone; the next search indexes more]"
+    return index.by_meaning(query, embed), remark
+
+
+def _source(folder: Folder, file: Path) -> Source:
+    def read() -> Iterable[passages.Passage]:
+        try:
+            if is_notebook(file):
+                return passages.of_cells(folder.cells(file))
+            return passages.of_text(folder.text(file).content)
+        except (ReasonixError, OSError):
+            return ()
+
+    if file == folder.notebook or file in folder.drafted:
+        current = list(read())
+        return Source(digest(repr(current)), lambda: current)
+    status = file.stat()
+    return Source(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}", read)
+
+
+def _watch(
+    bench: Bench, doing: str, steps: Iterator[tuple[int, int]], seconds: float = float("inf")
+) -> bool:
+    """Draw a progress bar while the steps run. False if the time ran out first."""
+    deadline, drawn = time.monotonic() + seconds, -1
+    for done, total in steps:
+        if (percent := 100 * done // total) != drawn:
+            filled, drawn = _BAR * done // total, percent
+            bench.emit(Progress(f"{doing} {'█' * filled}{'░' * (_BAR - filled)} {done}/{total}"))
+        if done < total and time.monotonic() > deadline:
+            return False
+    return True

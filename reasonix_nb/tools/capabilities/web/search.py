@@ -1,0 +1,88 @@
+"""Web search through the user's SearXNG instance, or Mojeek."""
+
+import html
+import logging
+import re
+from typing import Annotated
+
+import httpx
+import msgspec
+from msgspec import Meta, Struct
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Progress
+from reasonix_nb.gate import Approval
+from reasonix_nb.tools.capabilities.files.text import first_line
+from reasonix_nb.tools.capabilities.web import download
+from reasonix_nb.tools.context import Bench
+
+
+class _Hit(Struct):
+    url: str = ""
+    title: str | None = None
+    content: str | None = None
+    desc: str | None = None
+
+
+class _Answer(Struct):
+    """SearXNG's. Mojeek's has the same within `response`."""
+
+    results: list[_Hit] = []
+    status: str = "OK"
+    response: "_Answer | None" = None
+
+
+def web_search(
+    bench: Bench,
+    query: Annotated[str, Meta(min_length=1, max_length=500)],
+    limit: Annotated[int, Meta(ge=1, le=20)] = 5,
+) -> str:
+    """Titles, addresses and excerpts. fetch reads one."""
+    settings = bench.settings
+    if settings.searxng_url:
+        url = settings.searxng_url.rstrip("/").removesuffix("/search") + "/search"
+        parameters, hint = {"format": "json"}, "The instance must have the JSON format enabled."
+    elif settings.mojeek_key:
+        url, hint = settings.mojeek_url, "Check `mojeek_key`."
+        parameters = {"fmt": "json", "t": str(limit), "api_key": settings.mojeek_key}
+    else:
+        raise ReasonixError("Web search is off until the user sets `searxng_url` or `mojeek_key`.")
+    host = httpx.URL(url).host
+    bench.gate.check(Approval(f"Search the web at {host}?", details=(query,)), reads_only=True)
+    bench.emit(Progress(f"Searching at {host}"))
+    request = _get(url, parameters | {"q": query})
+    status, data = download.in_time(request, host, settings.web_timeout)
+    if status != 200:
+        raise ReasonixError(f"{host} answered {status}. {hint * (status in (401, 403))}".strip())
+    try:
+        answer = msgspec.json.decode(data, type=_Answer)
+    except (ValueError, RecursionError):
+        raise ReasonixError(f"{host} did not answer with search results. {hint}") from None
+    answer = answer.response or answer
+    if answer.status.upper() != "OK":
+        raise ReasonixError(f"{host} answered: {first_line(answer.status)}. {hint}")
+    hits = [
+        f"{_plain(hit.title, 120)}\n{hit.url[:500]}\n{_plain(hit.content or hit.desc, 300)}".strip()
+        for hit in answer.results[:limit]
+    ]
+    return "\n\n".join(hits) or "No results."
+
+
+async def _get(url: str, parameters: dict[str, str]) -> tuple[int, bytes]:
+    def has_no_key(record: logging.LogRecord) -> bool:
+        return "api_key=" not in record.getMessage()
+
+    # Mojeek's key travels in the address, which httpx logs.
+    logging.getLogger("httpx").addFilter(has_no_key)
+    try:
+        async with (
+            httpx.AsyncClient(headers=download.HEADERS, timeout=None) as client,
+            client.stream("GET", url, params=parameters) as response,
+        ):
+            return response.status_code, (await download.body(response))[0]
+    finally:
+        logging.getLogger("httpx").removeFilter(has_no_key)
+
+
+def _plain(text: str | None, limit: int) -> str:
+    return first_line(html.unescape(re.sub(r"</?(?:b|em|strong|span)>", "", text or "")), limit)

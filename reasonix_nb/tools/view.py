@@ -1,0 +1,167 @@
+"""The notebook as the model sees it: the code up front, the rest on demand, nothing twice."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.handles import digest, ranges
+
+_HEADING = re.compile(r"(?m)^#{1,6} .*")
+_OUTLINE_LINE = 70
+_NEIGHBOURS = 2
+_WORTH_HIDING = 800
+
+
+@dataclass
+class View:
+    """Compares cells with what the model knows, and notes in `told` what it adds to that.
+
+    A cell's fact is its source's digest, after "+" if the source was shown or "-" if only listed.
+    """
+
+    known: Mapping[str, str]
+    told: dict[str, str] = field(default_factory=dict)
+
+    def fact(self, subject: str) -> str:
+        return self.told.get(subject, self.known.get(subject, ""))
+
+    def is_news(self, subject: str, fact: str) -> bool:
+        news = self.fact(subject) != fact
+        if news:
+            self.told[subject] = fact
+        return news
+
+    def is_current(self, cell: Cell) -> bool:
+        return self.fact(cell.id)[1:] == digest(cell.source)
+
+    def is_shown(self, cell: Cell) -> bool:
+        return self.fact(cell.id) == "+" + digest(cell.source)
+
+    def note(self, cell: Cell, *, shown: bool) -> None:
+        self.is_news(cell.id, "+-"[not shown] + digest(cell.source))
+
+    def show(self, cell: Cell) -> str:
+        self.note(cell, shown=True)
+        return f"{header(cell)}\n{cell.source}"
+
+    def note_order(self, cells: Sequence[Cell]) -> bool:
+        return self.is_news("order", " ".join(cell.id for cell in cells if not cell.is_own))
+
+    def changes(
+        self,
+        cells: Sequence[Cell],
+        focus: Sequence[int],
+        budget: int,
+        aside: Collection[str] = (),
+    ) -> list[str]:
+        """What is new or changed. Past `budget` characters, cells far from `focus` are outlined.
+
+        The cells in `aside` are only named.
+        """
+        old_order = self.fact("order").split()
+        news = {i: c for i, c in enumerate(cells) if not self.is_current(c) and not c.is_own}
+        in_full, outlined = self._choose(
+            {index: cell for index, cell in news.items() if cell.id not in aside}, focus, budget
+        )
+        lines: list[str] = []
+        hidden: list[str] = []
+        for index, cell in news.items():
+            line = self.show(cell) if index in in_full else outlined.get(index, "")
+            self.note(cell, shown=index in in_full)
+            if line:
+                lines += [*_hidden(hidden), line]
+                hidden = []
+            elif index not in outlined and (hidden or cell.kind == "code"):
+                hidden.append(cell.id)
+        lines += _hidden(hidden)
+        if self.note_order(cells) and old_order:
+            order = self.fact("order").split()
+            present = set(order)
+            if gone := [handle for handle in old_order if handle not in present]:
+                lines.append(f"Deleted: {ranges(gone)}")
+            kept = [handle for handle in old_order if handle in present]
+            if order[: len(kept)] != kept:
+                lines.append(f"Order now: {ranges(order)}")
+        return lines
+
+    def _choose(
+        self, news: dict[int, Cell], focus: Sequence[int], budget: int
+    ) -> tuple[set[int], dict[int, str]]:
+        # The prose that introduces a failed cell says what it was meant to do.
+        failed = (index for index, cell in news.items() if cell.outputs and cell.error)
+        prose = {news[index - 1].id for index in failed if index - 1 in news}
+        wanted = {
+            index: len(cell.source) + 8
+            for index, cell in news.items()
+            if cell.source.strip()
+            and (cell.kind == "code" or self.fact(cell.id).startswith("+") or cell.id in prose)
+        }
+        if sum(wanted.values()) + 20 * len(news) <= budget:
+            return set(wanted), {i: self._outline(c) for i, c in news.items() if i not in wanted}
+        in_full: set[int] = set()
+        outlined: dict[int, str] = {}
+        room = outline_room = budget // 2
+        for index in sorted(news, key=lambda i: min(abs(i - f) for f in focus)):
+            if wanted.get(index, budget) <= room:
+                in_full.add(index)
+                room -= wanted[index]
+            elif outline_room > 0:
+                outlined[index] = self._outline(news[index])
+                outline_room -= len(outlined[index])
+        return in_full, outlined
+
+    def _outline(self, cell: Cell) -> str:
+        if not cell.source.strip():
+            return f"{header(cell)} (now empty)" if self.fact(cell.id) else ""
+        if cell.kind != "code":
+            headings = [line.lstrip("# ").strip() for line in _HEADING.findall(cell.source)[:3]]
+            return f"{header(cell)} {'; '.join(headings)[:200]}" if headings else ""
+        lines = cell.source.strip().split("\n")
+        first = lines[0][:_OUTLINE_LINE] + "..." * (len(lines[0]) > _OUTLINE_LINE)
+        return f"[{cell.id} not shown, {len(lines)} lines] {first}"
+
+
+def header(cell: Cell) -> str:
+    return f"[{cell.id}]" if cell.kind == "code" else f"[{cell.id} {cell.kind}]"
+
+
+def beside_the_point(cells: Sequence[Cell], failed: Cell) -> set[str]:
+    """The cells above a failure that have no part in it. Those below may hold the next one."""
+    from reasonix_nb.analysis.dataflow import flow
+
+    above = cells[: max(cells.index(failed) - _NEIGHBOURS, 0)]
+    wanted, aside = set(flow(failed).uses), set()
+    for cell in reversed(above):
+        defines, _, mutates = flow(cell)
+        if cell.error or wanted.intersection((*defines, *mutates)) or "import " in cell.code:
+            wanted.difference_update(set(defines) - set(flow(cell).uses))
+        else:
+            aside.add(cell.id)
+    saved = sum(len(cell.code) for cell in above if cell.id in aside)
+    # Asking for them costs a request, which is worth more than a few lines.
+    return aside if saved > _WORTH_HIDING else set()
+
+
+def stale_prose(before: Sequence[Cell], after: Sequence[Cell]) -> list[tuple[Cell, str]]:
+    """Untouched prose that quotes, as code, a name that the edit took out of a cell near it."""
+    old = {cell.id: cell for cell in before}
+    found: dict[str, tuple[Cell, str]] = {}
+    for index, cell in enumerate(after):
+        if cell.kind != "code" or cell.id not in old or old[cell.id].source == cell.source:
+            continue
+        gone = _names(old[cell.id].source) - _names(cell.source)
+        for near in after[max(index - 2, 0) : index + 3]:
+            if near.kind == "markdown" and old.get(near.id) == near:
+                quoted = " ".join(re.findall(r"`([^`\n]+)`", near.source))
+                if names := sorted(gone & _names(quoted)):
+                    found[near.id] = near, names[0]
+    return list(found.values())
+
+
+def _names(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w{2,}", text))
+
+
+def _hidden(handles: list[str]) -> list[str]:
+    return [f"[{ranges(handles)} not shown]"] if handles else []
