@@ -23,7 +23,7 @@ NUMBERS = itertools.count()
 # In the kernel: one round trip to the page, with nothing held and then with everything held.
 LISTING = """
 import statistics, time, reasonix_nb
-document = reasonix_nb.current().desk.host.document
+document = reasonix_nb.current().session.host.document
 def listing(afresh):
     if afresh:
         document._version = ""

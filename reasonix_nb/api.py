@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.agent.session import Desk
+from reasonix_nb.agent.session import Session
 from reasonix_nb.events import Listener
 from reasonix_nb.gate import Approver, Gate, Nobody
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.file import open_file
 from reasonix_nb.notebook.ipynb.file import NotebookFile
 from reasonix_nb.settings import load
-from reasonix_nb.store.index import Shelf
+from reasonix_nb.store.index import ConversationIndex
 from reasonix_nb.tools.checks import open_verifier, require_python
 from reasonix_nb.ui.terminal import Printer, typed_at
 
@@ -49,7 +49,7 @@ class Agent(BaseAgent):
         def stage() -> "nullcontext[tuple[Listener, Approver]]":
             return nullcontext((listener, approver or whoever_is_there()))
 
-        super().__init__(Desk(open_file(Path(notebook)), stage, settings, resume=resume))
+        super().__init__(Session(open_file(Path(notebook)), stage, settings, resume=resume))
 
 
 def verify(
@@ -58,7 +58,7 @@ def verify(
     """Run both notebooks afresh, in the first one's folder, and compare their results."""
     original, edited = _python_notebook(before), _python_notebook(after)
     chosen, gate = load(**settings), Gate("code", whoever_is_there())
-    shelf = Shelf(chosen.folder, original.path)
+    shelf = ConversationIndex(chosen.folder, original.path)
     with closing(open_verifier(original.path.parent, gate, shelf, chosen, listener)) as verifier:
         return verifier.check(original.cells(), edited.cells())
 

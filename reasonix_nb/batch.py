@@ -136,25 +136,25 @@ def _work(job: Job) -> Row:
         agent = Agent(job.notebook, resume=job.resume, approver=Nobody(), **job.settings)
     except ReasonixError as error:
         return Row(job.notebook, "failed", text=str(error))
-    desk, earlier = agent.desk, len(agent.desk.conversation.requests)
+    session, earlier = agent.session, len(agent.session.conversation.requests)
 
     def key() -> str:
-        sources = [cell.source for cell in desk.host.document.cells()]
+        sources = [cell.source for cell in session.host.document.cells()]
         return digest(repr((job.task, job.how, agent.settings.mode, sources)))
 
     with agent:
         try:
-            if not job.again and (done := desk.shelf.answer(key())):
-                closed = desk.shelf.open(done[0]).closed.get(done[1])
+            if not job.again and (done := session.shelf.answer(key())):
+                closed = session.shelf.open(done[0]).closed.get(done[1])
                 if closed:
                     return Row(job.notebook, "skipped", closed.verdict, text=closed.text)
             turn = agent.ask(job.task, **job.how)
             if turn.status == "answered":
-                desk.shelf.keep_answer(key(), desk.conversation, turn.number)
+                session.shelf.keep_answer(key(), session.conversation, turn.number)
             row = Row(job.notebook, turn.status, turn.verdict, text=turn.text)
         except ReasonixError as error:
             row = Row(job.notebook, "failed", text=str(error))
-        requests = desk.conversation.requests[earlier:]
+        requests = session.conversation.requests[earlier:]
         row.requests, row.cost = (
             len(requests),
             ledger.totals(requests, agent.settings.currency).cost,

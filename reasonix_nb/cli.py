@@ -110,7 +110,7 @@ def _last_conversation(name: str, text: str) -> None:
         from reasonix_nb.ui.terminal import Printer
 
         with Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout)) as agent:
-            if name != "apply" and (latest := history.latest(agent.desk.shelf, name)):
+            if name != "apply" and (latest := history.latest(agent.session.shelf, name)):
                 agent.resume(latest)
             getattr(agent, name)()
 

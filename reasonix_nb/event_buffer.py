@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from reasonix_nb.events import Checklist, Event, Progress, Replied, Retracted, Said, Thought
 
 
-class Tape:
+class EventBuffer:
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self._entries: list[tuple[Event, list[str]]] = []
         for event in events:

@@ -53,7 +53,7 @@ def carry_out(task: Task, corpus: Path, **settings) -> tuple[bool, rx.Agent]:
 
 def warm_up(agent: rx.Agent) -> None:
     """Leave the agent's kernel as Run All would have left the user's."""
-    document, kernel = agent.desk.host
+    document, kernel = agent.session.host
     for cell in runnable(document.cells()):
         if kernel.run(cell).error:
             break

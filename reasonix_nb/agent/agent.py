@@ -13,13 +13,13 @@ from reasonix_nb.agent.planning import Planning
 from reasonix_nb.agent.prompts import PROMPTS, prefix
 from reasonix_nb.agent.turn import Turn
 from reasonix_nb.errors import NothingToDo, ReasonixError
-from reasonix_nb.event_buffer import Tape
+from reasonix_nb.event_buffer import EventBuffer
 from reasonix_nb.events import Diff, Listener, Notice
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
 from reasonix_nb.tools import review
 from reasonix_nb.tools.checks import as_event
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 from reasonix_nb.tools.run import run_cells
 
 if TYPE_CHECKING:
@@ -65,8 +65,8 @@ class BaseAgent(Planning):
 
     def diff(self) -> tuple[Diff, ...]:
         """The draft: what `apply` would change."""
-        with self._bench() as bench:
-            return bench.workspace.diffs(bench.workspace.draft(bench.workspace.cells()))
+        with self._context() as context:
+            return context.workspace.diffs(context.workspace.draft(context.workspace.cells()))
 
     def apply(
         self,
@@ -80,84 +80,84 @@ class BaseAgent(Planning):
         """Apply the draft, or carry out the plan. `to` writes a copy; `only` names diffs' keys."""
         if to is None and self.has_plan():
             return self._turn(self._plan_task(harvest), verify=verify, pro=pro)
-        with self._bench() as bench:
-            _require_draft(bench)
-            if verify and (only is not None or not as_event(bench.checks.verify()).complete):
+        with self._context() as context:
+            _require_draft(context)
+            if verify and (only is not None or not as_event(context.checks.verify()).complete):
                 raise ReasonixError("Not applied, as it was not shown to keep every result.")
             if to is not None:
-                bench.workspace.copy_to(Path(to).expanduser())
-            elif not bench.workspace.document.writable:
+                context.workspace.copy_to(Path(to).expanduser())
+            elif not context.workspace.document.writable:
                 raise ReasonixError(review.NOT_WRITABLE)
             else:
                 verdict = self.draft_verdict()
-                draft = bench.workspace.draft(bench.workspace.cells())
-                if len(bench.workspace.apply(only).diffs()) < len(draft.diffs()) and verdict:
-                    bench.emit(Notice(review.PARTIAL, warning=True))
-                review.note_stale(bench)
+                draft = context.workspace.draft(context.workspace.cells())
+                if len(context.workspace.apply(only).diffs()) < len(draft.diffs()) and verdict:
+                    context.emit(Notice(review.PARTIAL, warning=True))
+                review.note_stale(context)
         return None
 
     def reject(self) -> None:
-        with self._bench() as bench:
-            _require_draft(bench)
-            bench.workspace.reject()
+        with self._context() as context:
+            _require_draft(context)
+            context.workspace.reject()
 
     def undo(self) -> None:
         """Restore the cells and outputs from before the last applied turn."""
-        with self._bench() as bench:
-            checkpoints.undo(bench.workspace)
-            review.note_stale(bench)
+        with self._context() as context:
+            checkpoints.undo(context.workspace)
+            review.note_stale(context)
 
     def redo(self) -> None:
-        with self._bench() as bench:
-            checkpoints.redo(bench.workspace)
-            review.note_stale(bench)
+        with self._context() as context:
+            checkpoints.redo(context.workspace)
+            review.note_stale(context)
 
     def refresh(self) -> None:
         """Run the cells that an apply or an undo left out of date in the kernel."""
-        with self._bench("auto") as bench:
-            due = [cell.id for cell in bench.workspace.cells() if cell.id in self.desk.stale]
+        with self._context("auto") as context:
+            due = [cell.id for cell in context.workspace.cells() if cell.id in self.session.stale]
             if not due:
                 raise NothingToDo("No cell is waiting to be run again.")
-            if bench.workspace.has_draft:
+            if context.workspace.has_draft:
                 raise ReasonixError("Apply or reject the draft first.")
-            run_cells(bench, due)
+            run_cells(context, due)
 
     def verify(self) -> "Report":
         """Check the draft, or with none the last applied turn."""
-        with self._bench() as bench:
-            return bench.checks.verify()
+        with self._context() as context:
+            return context.checks.verify()
 
     def compact(self) -> bool:
         """Replace the conversation so far by a summary of it."""
-        with self._bench() as bench:
-            conversation = bench.workspace.conversation
-            chat = bench.settings.mode == "chat"
+        with self._context() as context:
+            conversation = context.workspace.conversation
+            chat = context.settings.mode == "chat"
             thread = conversation.thread(
-                "chat" if chat else "main", prefix(bench.settings, chat=chat)
+                "chat" if chat else "main", prefix(context.settings, chat=chat)
             )
             if not thread.accepted:
                 raise NothingToDo("There is nothing to compact yet.")
-            return compaction.compact(self._model(bench, len(conversation.turns)), thread)
+            return compaction.compact(self._model(context, len(conversation.turns)), thread)
 
     def new(self) -> None:
-        self.desk.switch_to(self.desk.shelf.new())
+        self.session.switch_to(self.session.shelf.new())
 
     def resume(self, conversation: str) -> None:
-        self.desk.switch_to(self.desk.shelf.find(conversation))
+        self.session.switch_to(self.session.shelf.find(conversation))
 
     def set(self, **settings: Any) -> str:
         """Change settings for this agent's lifetime. Returns what a switch will cost, if any."""
-        changed = load(**self.desk.keywords | settings)
+        changed = load(**self.session.keywords | settings)
         if changed.home != self.settings.home:
             raise ReasonixError("`home` cannot change once in use. Set REASONIX_HOME and restart.")
-        notice = switching.cold_start(changed, self.desk.conversation.threads.get("main"))
-        self.desk.keywords.update(settings)
+        notice = switching.cold_start(changed, self.session.conversation.threads.get("main"))
+        self.session.keywords.update(settings)
         return notice
 
     def pro(self) -> str:
         """Serve the next turn, and only that one, with Pro. Returns what the switch will cost."""
         self.pro_next = True
-        thread = self.desk.conversation.threads.get("main")
+        thread = self.session.conversation.threads.get("main")
         return switching.cold_start(self.settings.changed(model=PRO), thread)
 
     def preset(self, name: str) -> str:
@@ -167,16 +167,16 @@ class BaseAgent(Planning):
 
     def watched(self, listener: Listener) -> AbstractContextManager[None]:
         """Send every event to `listener` while the block runs."""
-        return self.desk.watched(listener)
+        return self.session.watched(listener)
 
     def last_failed(self) -> Cell | None:
-        with self._bench() as bench:
-            return last_failed(bench.workspace.cells())
+        with self._context() as context:
+            return last_failed(context.workspace.cells())
 
     def close(self) -> None:
-        self.desk.host.kernel.close()
-        self.desk.registry.close()
-        self.desk.close_client()
+        self.session.host.kernel.close()
+        self.session.registry.close()
+        self.session.close_client()
 
     def __enter__(self) -> Self:
         return self
@@ -190,7 +190,7 @@ class BaseAgent(Planning):
     def _plan_task(self, harvest: bool) -> Task:
         task = Task(PROMPTS["carry_out"], self._editing_mode(), harvest=harvest)
         turn = self.planned_in()
-        if (steps := self.desk.conversation.checklists.get(turn)) is not None:
+        if (steps := self.session.conversation.checklists.get(turn)) is not None:
             if all(done for _, done in steps):
                 raise ReasonixError("The plan has no step left to do. Add one, or plan again.")
             task.attachments, task.carries_out = [checklist.as_note(steps)], turn
@@ -202,25 +202,25 @@ class BaseAgent(Planning):
         settings: Settings = self.settings
         if pro or self.pro_next:
             settings = settings.changed(model=PRO)
-        self.desk.client(settings)
+        self.session.client(settings)
         apart = task.mode == "run"
         task.mode = settings.mode if apart or not task.mode else task.mode
-        tape = Tape()
-        with self.desk.bench(settings, task.mode, verify=verify) as bench:
-            conversation, chat = bench.workspace.conversation, task.mode == "chat"
+        buffer = EventBuffer()
+        with self.session.context(settings, task.mode, verify=verify) as context:
+            conversation, chat = context.workspace.conversation, task.mode == "chat"
             number = len(conversation.turns) + 1
             name = f"run {number}" if apart else "chat" if chat else "main"
             thread = conversation.thread(name, prefix(settings, chat=chat))
-            bench.view.known = thread.known
-            task.attachments = [*task.attachments, *references(bench, task.prompt)]
+            context.view.known = thread.known
+            task.attachments = [*task.attachments, *references(context, task.prompt)]
             task.harvest |= settings.harvest
             self.pro_next = False
-            loop = Loop(self._model(bench, number), thread, bench)
+            loop = Loop(self._model(context, number), thread, context)
             ticker = checklist.Ticker(loop, task.carries_out) if task.carries_out else None
-            with self.watched(tape.add), self.watched(ticker) if ticker else nullcontext():
-                return conduct(loop, task, tape, ticker)
+            with self.watched(buffer.add), self.watched(ticker) if ticker else nullcontext():
+                return conduct(loop, task, buffer, ticker)
 
 
-def _require_draft(bench: Bench) -> None:
-    if not bench.workspace.has_draft:
+def _require_draft(context: ToolContext) -> None:
+    if not context.workspace.has_draft:
         raise NothingToDo("There is no draft.")

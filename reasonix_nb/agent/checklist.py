@@ -46,7 +46,7 @@ def draw_up(loop: Loop, answer: str) -> None:
     if steps := tuple((step, False) for step in split(answer)[1]):
         conversation, turn = loop.model.conversation, loop.model.turn
         conversation.record(Listed(turn, steps))
-        loop.bench.emit(Checklist(TITLE, conversation.checklists[turn], turn))
+        loop.context.emit(Checklist(TITLE, conversation.checklists[turn], turn))
 
 
 def as_note(steps: Steps) -> str:
@@ -66,7 +66,7 @@ class Ticker:
         """The steps that wait for the draft, and the changes that it held at the time."""
 
     def show(self) -> None:
-        self._loop.bench.emit(Checklist(TITLE, self._steps))
+        self._loop.context.emit(Checklist(TITLE, self._steps))
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ToolFinished):
@@ -77,7 +77,7 @@ class Ticker:
             self._drafted = {}
 
     def _finished(self, ok: bool) -> None:
-        log, workspace = self._loop.thread.log, self._loop.bench.workspace
+        log, workspace = self._loop.thread.log, self._loop.context.workspace
         place = next(at for at in reversed(range(len(log))) if log[at].tool_calls)
         reply = log[place]
         self._clean = ok and (self._clean or log[-1] is reply)

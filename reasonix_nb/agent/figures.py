@@ -4,13 +4,13 @@ import copy
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from reasonix_nb.agent.session import Desk
+from reasonix_nb.agent.session import Session
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Edited, Verified
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import Settings
 from reasonix_nb.store.records import Requested
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -19,46 +19,46 @@ if TYPE_CHECKING:
 
 
 class Figures:
-    def __init__(self, desk: Desk) -> None:
-        self.desk = desk
+    def __init__(self, session: Session) -> None:
+        self.session = session
 
     @property
     def settings(self) -> Settings:
-        return self.desk.settings
+        return self.session.settings
 
     def usage(self) -> "DataFrame":
         """A row per request."""
         from reasonix_nb.agent import tables
 
-        return tables.usage(self.desk.conversation, self.settings.currency)
+        return tables.usage(self.session.conversation, self.settings.currency)
 
     def stats(self) -> "DataFrame":
         """A row per turn."""
         from reasonix_nb.agent import tables
 
-        return tables.stats(self.desk.conversation, self.settings.currency)
+        return tables.stats(self.session.conversation, self.settings.currency)
 
     def prefix(self, request: int = -1) -> "DataFrame":
         """A row per segment of a request, which is numbered as in `usage()`."""
         from reasonix_nb.agent import tables
 
-        conversation = self.desk.conversation
+        conversation = self.session.conversation
         return tables.prefix(
             conversation, self._request(request) if conversation.requests else None
         )
 
     def request(self, number: int = -1) -> Json:
         """A request's body, exactly as it was sent."""
-        return copy.deepcopy(self.desk.conversation.body(self._request(number)))
+        return copy.deepcopy(self.session.conversation.body(self._request(number)))
 
     def requests(self) -> list[Json]:
         """Every request's body. They share their messages, so copy one before changing it."""
-        conversation = self.desk.conversation
+        conversation = self.session.conversation
         return copy.deepcopy([conversation.body(request) for request in conversation.requests])
 
     def draft_verdict(self) -> Verified | None:
         """The verdict that the last turn reached on the draft that it left."""
-        conversation = self.desk.conversation
+        conversation = self.session.conversation
         working = (turn.number for turn in reversed(conversation.turns) if turn.mode != "chat")
         closed = conversation.closed.get(next(working, 0))
         for event in reversed(closed.events if closed and closed.verdict else ()):
@@ -71,12 +71,12 @@ class Figures:
     def checkpoints(self) -> "DataFrame":
         from reasonix_nb.agent import tables
 
-        return tables.checkpoints(self.desk.conversation)
+        return tables.checkpoints(self.session.conversation)
 
     def conversations(self) -> "DataFrame":
         from reasonix_nb.agent import tables
 
-        shelf, current = self.desk.shelf, self.desk.conversation.id
+        shelf, current = self.session.shelf, self.session.conversation.id
         return tables.conversations(map(shelf.open, shelf.names()), self.settings.currency, current)
 
     def lint(self) -> "DataFrame":
@@ -88,16 +88,16 @@ class Figures:
         from reasonix_nb.analysis.lint import lint
         from reasonix_nb.tools.checks import require_python
 
-        with self._bench() as bench:
-            require_python(bench.workspace.document.language)
-            names = None if bench.kernel.is_own else bench.kernel.inquire("names").split()
-            return lint(bench.workspace.cells(), names)
+        with self._context() as context:
+            require_python(context.workspace.document.language)
+            names = None if context.kernel.is_managed else context.kernel.inspect("names").split()
+            return lint(context.workspace.cells(), names)
 
-    def _bench(self, mode: str = "code") -> AbstractContextManager[Bench]:
-        return self.desk.bench(self.settings, mode)
+    def _context(self, mode: str = "code") -> AbstractContextManager[ToolContext]:
+        return self.session.context(self.settings, mode)
 
     def _request(self, number: int) -> Requested:
-        requests = self.desk.conversation.requests
+        requests = self.session.conversation.requests
         if not -len(requests) <= number < len(requests):
             raise ReasonixError(
                 f"There is no request {number}: `usage` has {len(requests)}, counted from 0."

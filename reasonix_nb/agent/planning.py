@@ -10,13 +10,13 @@ from reasonix_nb.agent.turn import Turn
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Harvested, Steps
 from reasonix_nb.store.records import Listed
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 
 class Planning(Figures):
     def turn(self, number: int | None = None) -> Turn:
         """A finished turn, numbered as in `stats()`; by default the last."""
-        conversation = self.desk.conversation
+        conversation = self.session.conversation
         number = max(conversation.closed, default=0) if number is None else number
         if number not in conversation.closed:
             missing = (
@@ -27,18 +27,18 @@ class Planning(Figures):
 
     def harvest(self, turn: int | None = None, *, again: bool = False) -> Turn:
         """Give a past turn its `plan`. One that has a plan keeps it, free, unless `again`."""
-        with self._bench() as bench:
-            past, plans = self.turn(turn), bench.workspace.conversation.plans
+        with self._context() as context:
+            past, plans = self.turn(turn), context.workspace.conversation.plans
             if past.number in plans and not again:
-                bench.emit(Harvested(past.number, plans[past.number]))
+                context.emit(Harvested(past.number, plans[past.number]))
             else:
-                harvest(self._model(bench, past.number), past.reasoning)
+                harvest(self._model(context, past.number), past.reasoning)
         return self.turn(past.number)
 
     def choose(self, item: int, choice: str, answer: str = "", *, turn: int | None = None) -> None:
         """Mark a row of `plan.to_frame()`, or clear it with "". The next prompt tells the model."""
-        self.desk.require_idle()
-        with (conversation := self.desk.conversation).held():
+        self.session.require_idle()
+        with (conversation := self.session.conversation).held():
             choices.choose(conversation, self.turn(turn).number, item, choice, answer)
 
     def has_plan(self) -> bool:
@@ -46,26 +46,26 @@ class Planning(Figures):
 
     def planned_in(self) -> int:
         """The turn whose plan `apply` would carry out, or 0."""
-        conversation = self.desk.conversation
+        conversation = self.session.conversation
         last = next((turn for turn in reversed(conversation.turns) if turn.mode != "chat"), None)
         closed = conversation.closed.get(last.number) if last and last.mode == "plan" else None
         return closed.number if closed and closed.status == "answered" else 0
 
     def checklist(self) -> Steps:
         """The steps that `apply` would carry out, each with whether it is done."""
-        return self.desk.conversation.checklists.get(self.planned_in(), ())
+        return self.session.conversation.checklists.get(self.planned_in(), ())
 
     def set_checklist(self, steps: Iterable[str | tuple[str, bool]]) -> None:
-        self.desk.require_idle()
+        self.session.require_idle()
         if isinstance(steps, str):
             raise ReasonixError("Give the steps as a list.")
         pairs = ((step, False) if isinstance(step, str) else step for step in steps)
         kept = tuple((text.strip(), bool(done)) for text, done in pairs if text.strip())
-        with (conversation := self.desk.conversation).held():
+        with (conversation := self.session.conversation).held():
             if not (turn := self.planned_in()):
                 raise ReasonixError("No plan is waiting. Ask for one with `%%reasonix plan`.")
             conversation.record(Listed(turn, kept))
 
-    def _model(self, bench: Bench, turn: int) -> Model:
-        conversation, settings = bench.workspace.conversation, bench.settings
-        return Model(self.desk.client(settings), conversation, settings, turn, bench.emit)
+    def _model(self, context: ToolContext, turn: int) -> Model:
+        conversation, settings = context.workspace.conversation, context.settings
+        return Model(self.session.client(settings), conversation, settings, turn, context.emit)

@@ -15,10 +15,10 @@ from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import fingerprint
 from reasonix_nb.settings import KEYS, Settings, load
 from reasonix_nb.store.conversation import Conversation
-from reasonix_nb.store.index import Shelf
+from reasonix_nb.store.index import ConversationIndex
 from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.checks import Checks
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 from reasonix_nb.tools.view import View
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ Stage = Callable[[], AbstractContextManager[tuple[Listener, Approver]]]
 """Who watches one action, and who answers its questions."""
 
 
-class Desk:
+class Session:
     def __init__(self, host: Host, stage: Stage, keywords: dict[str, Any], *, resume: bool) -> None:
         self.host = host
         self.stage = stage
@@ -40,9 +40,9 @@ class Desk:
         """The cells that `refresh` would run."""
         self._resume = resume
         self._busy = threading.Lock()
-        self._seat = "file" if host.kernel.is_own else "open"
+        self._seat = "file" if host.kernel.is_managed else "open"
         self._nameless = Path.cwd() / "(input history)"
-        self._shelf = Shelf(self.settings.folder, self._notebook())
+        self._shelf = ConversationIndex(self.settings.folder, self._notebook())
         self._conversation: Conversation | None = None
         self._client: tuple[object, Client] | None = None
 
@@ -56,7 +56,7 @@ class Desk:
         return self._busy.locked()
 
     @property
-    def shelf(self) -> Shelf:
+    def shelf(self) -> ConversationIndex:
         if self._shelf.notebook != self._notebook():
             self._shelf.follow(self._notebook())
         return self._shelf
@@ -99,7 +99,9 @@ class Desk:
             self._client = None
 
     @contextmanager
-    def bench(self, settings: Settings, mode: str, *, verify: bool = False) -> Iterator[Bench]:
+    def context(
+        self, settings: Settings, mode: str, *, verify: bool = False
+    ) -> Iterator[ToolContext]:
         conversation, endpoint = self.conversation, resolve(settings)
         with ExitStack() as stack:
             self.require_idle()
@@ -108,7 +110,7 @@ class Desk:
             stack.enter_context(self.watched(audience))
             stack.enter_context(conversation.held())
             providers = (provider.api_key_env for provider in settings.providers)
-            conversation.vault.learn(
+            conversation.redactor.learn(
                 [endpoint.key, *(getattr(settings, k) for k in KEYS)], providers
             )
             self.shelf.keep(self._seat, conversation, ())
@@ -116,11 +118,11 @@ class Desk:
             gate = Gate(mode, approver)
             checks = stack.enter_context(closing(Checks(workspace, gate, self.shelf, settings)))
             parts = workspace, self.host.kernel, gate, checks, settings, self.emit, View({})
-            bench = Bench(*parts, self.registry, endpoint.window)
+            context = ToolContext(*parts, self.registry, endpoint.window)
             try:
-                yield bench
+                yield context
             finally:
-                self.stale = [] if bench.ran.issuperset(self.stale) else self.stale
+                self.stale = [] if context.ran.issuperset(self.stale) else self.stale
                 self.shelf.keep(self._seat, conversation, fingerprint(workspace.last_read))
 
     @contextmanager

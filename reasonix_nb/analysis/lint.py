@@ -50,7 +50,7 @@ def lint(cells: Sequence[Cell], variables: Collection[str] | None = None) -> lis
     return [
         Finding(index + 1, cells[index].id, line, rule, message)
         for index, line, rule, message in sorted(found)
-        if not cells[index].is_own
+        if not cells[index].is_prompt
     ]
 
 

@@ -54,7 +54,7 @@ def mcp(agent: BaseAgent, action: str = "", rest: str = "") -> "str | DataFrame"
         return _add(agent, project, servers, rest)
     if action == "remove":
         return _remove(agent, project, servers[rest]) if rest in servers else f"No server `{rest}`."
-    mask = agent.desk.conversation.vault.mask
+    mask = agent.session.conversation.redactor.mask
     rows = [
         (
             server.name,
@@ -78,8 +78,8 @@ def _add(agent: BaseAgent, project: Project, servers: "dict[str, Server]", line:
         return f"The MCP server `{name}` is added already."
     # The cell may have come with someone else's notebook, and Run All reads nothing.
     question = f"{'Replace' if own else 'Add'} the MCP server `{name}`, for all your notebooks?"
-    with agent.desk.bench(agent.settings, "code") as bench:
-        if not bench.gate.confirm(question, *launch.details()):
+    with agent.session.context(agent.settings, "code") as context:
+        if not context.gate.confirm(question, *launch.details()):
             return f"Not added, as that takes a yes. Or write it in {project.server_files()[0]}."
     config.store(project, name, launch)
     return f"Added the MCP server `{name}`. It starts when the model first uses it."
@@ -114,7 +114,7 @@ def _remove(agent: BaseAgent, project: Project, server: "Server") -> str:
     from reasonix_nb.tools.capabilities.mcp import config
     from reasonix_nb.tools.capabilities.mcp.servers import Connections
 
-    agent.desk.registry.kept(Connections).end(server.name)
+    agent.session.registry.kept(Connections).end(server.name)
     if server.from_project:
         config.distrust(project, server)
         return f"`{server.name}` is stopped and not trusted. To drop it, edit .mcp.json."
@@ -132,12 +132,12 @@ def _status(agent: BaseAgent, project: Project, server: "Server") -> str:
         return str(error)
     if not config.is_trusted(project, server):
         return "not trusted"
-    running = agent.desk.registry.kept(Connections).is_running(server.name)
+    running = agent.session.registry.kept(Connections).is_running(server.name)
     return "running" if running else "not started"
 
 
 def _project(agent: BaseAgent) -> Project:
-    return Project(agent.desk.host.document.path, agent.settings)
+    return Project(agent.session.host.document.path, agent.settings)
 
 
 def _table(rows: Iterable[Sequence[object]], columns: Sequence[str]) -> "DataFrame":

@@ -42,7 +42,7 @@ class Command:
 
     def run(self) -> Any:
         name = self.request.command or "ask"
-        self.agent.desk.require_idle()
+        self.agent.session.require_idle()
         try:
             if name in _TABLES:
                 return getattr(self.agent, name)()
@@ -100,7 +100,7 @@ class Command:
 
     def resume(self, conversation: str) -> None:
         self.agent.resume(conversation)
-        self._say(f"Resumed {self.agent.desk.conversation.id}.")
+        self._say(f"Resumed {self.agent.session.conversation.id}.")
 
     def pro(self) -> None:
         self._say(f"The next turn goes to Pro. {self.agent.pro()}")
@@ -163,7 +163,7 @@ class Command:
             only_plan = self.request.command == "harvest"
             events = [e for e in outcome.events if isinstance(e, Harvested) or not only_plan]
             above = "The recorded answer. Add `--again` to ask afresh."
-            if outcome.conversation is self.agent.desk.conversation:
+            if outcome.conversation is self.agent.session.conversation:
                 self._display(self.seat.bundle(self.agent, events, above))
             else:
                 self._display(render_html.bundle(events, above=above))

@@ -5,13 +5,13 @@ from contextlib import nullcontext
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.hosts import ipykernel_quirks as quirks
-from reasonix_nb.jupyter.registry import Seat
+from reasonix_nb.jupyter.registry import AgentRegistry
 
 FLAGS = ("--clicked", "--queued ")
 _ANSWER = "application/vnd.reasonix-nb.click+json"
 
 
-def answer(seat: Seat, line: str) -> None:
+def answer(seat: AgentRegistry, line: str) -> None:
     agent = seat.agent()
     if line.startswith("--queued"):
         if panel := seat.panels.get(agent):

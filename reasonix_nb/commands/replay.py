@@ -7,13 +7,15 @@ from reasonix_nb.agent.agent import BaseAgent
 from reasonix_nb.agent.turn import Turn
 from reasonix_nb.commands.parser import Request
 from reasonix_nb.hosts import ipykernel_quirks as quirks
-from reasonix_nb.jupyter.registry import Seat
+from reasonix_nb.jupyter.registry import AgentRegistry
 from reasonix_nb.notebook.handles import digest
 
 
 class Replay:
-    def __init__(self, seat: Seat, agent: BaseAgent, request: Request, error: str = "") -> None:
-        self._desk = agent.desk
+    def __init__(
+        self, seat: AgentRegistry, agent: BaseAgent, request: Request, error: str = ""
+    ) -> None:
+        self._session = agent.session
         self._again = "--again" in request.flags
         flags = sorted(request.flags - {"--again", "--to"})
         text = repr((request.command, request.arguments, request.mode, flags, request.prompt))
@@ -25,25 +27,27 @@ class Replay:
     def earlier(self) -> Turn | bool:
         """The recorded turn; True for a command that has acted; False if the cell is to act."""
         # First, since finding it also clears what another notebook of this name left behind.
-        conversation = self._desk.conversation
-        answers = (self._desk.shelf.answer(key) for key in self._sought if not self._again)
+        conversation = self._session.conversation
+        answers = (self._session.shelf.answer(key) for key in self._sought if not self._again)
         if not (answer := next(filter(None, answers), None)):
             return False
         name, number = answer
         if not number:
             return True
         if name != conversation.id:
-            conversation, unused = self._desk.shelf.open(name), not conversation.opened
-            if unused and conversation.opened and not self._desk.host.document.path:
-                self._desk.switch_to(conversation)
+            conversation, unused = self._session.shelf.open(name), not conversation.opened
+            if unused and conversation.opened and not self._session.host.document.path:
+                self._session.switch_to(conversation)
         return number in conversation.closed and Turn.recorded(conversation, number)
 
     def keep(self, turn: Turn | None) -> None:
         for key in self._kept:
-            self._desk.shelf.keep_answer(key, self._desk.conversation, turn.number if turn else 0)
+            self._session.shelf.keep_answer(
+                key, self._session.conversation, turn.number if turn else 0
+            )
 
 
-def _places(seat: Seat, text: str) -> list[str]:
+def _places(seat: AgentRegistry, text: str) -> list[str]:
     """Names for where the request stands, that will be the same after a restart."""
     front_end, seen = seat.front_end, _occurrences(seat)
     if front_end.kind == "terminal":
@@ -63,5 +67,5 @@ def _places(seat: Seat, text: str) -> list[str]:
 
 
 @cache
-def _occurrences(seat: Seat) -> Counter[tuple[str, str]]:
+def _occurrences(seat: AgentRegistry) -> Counter[tuple[str, str]]:
     return Counter()

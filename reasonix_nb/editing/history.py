@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Files, Revision
 from reasonix_nb.store.conversation import Conversation
-from reasonix_nb.store.index import Shelf
+from reasonix_nb.store.index import ConversationIndex
 from reasonix_nb.store.records import Checkpointed
 
 
@@ -46,7 +46,7 @@ class History:
         return Revision.between(after, before, files)
 
 
-def latest(shelf: Shelf, action: str) -> str:
+def latest(shelf: ConversationIndex, action: str) -> str:
     """Of a notebook's conversations, the one with the newest step to `undo`, or to `redo`."""
     times = {}
     for name in shelf.names():

@@ -56,7 +56,7 @@ class Patcher:
                 self._insert(kind, anchor, _source(header, body))
             case "delete", [_, *_]:
                 named = select(" ".join(words), self.cells)
-                chosen = [cell for cell in named if not cell.is_own] or named
+                chosen = [cell for cell in named if not cell.is_prompt] or named
                 gone = {self._open(cell.id, whole=True).id for cell in chosen}
                 self.cells = [cell for cell in self.cells if cell.id not in gone]
             case "move", [handle, "after", anchor] if handle != anchor:
@@ -75,7 +75,7 @@ class Patcher:
         return cell
 
     def _theirs(self, handle: str) -> Cell:
-        if (cell := self._find(handle)).is_own:
+        if (cell := self._find(handle)).is_prompt:
             raise ReasonixError(f"{handle} is one of the user's prompts to you. Leave it alone.")
         return cell
 

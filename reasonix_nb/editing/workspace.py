@@ -44,7 +44,7 @@ class Workspace:
         stored = conversation.draft.revision if conversation.draft else ""
         self._draft = conversation.fetch(stored, Revision) if stored else Revision()
         for cell in self._draft.new.values():
-            conversation.vault.meet(cell.source, digest(cell.source))
+            conversation.redactor.scan(cell.source, digest(cell.source))
         # A draft that was to be verified stays so, or the next turn in `auto` would just apply it.
         self.must_verify = verify or bool(
             stored and conversation.draft and conversation.draft.verify
@@ -197,7 +197,7 @@ class Workspace:
         known, order = self.conversation.marks, self.conversation.order
         self.last_read, marks = cells, [mark(cell) for cell in cells]
         for cell, (_, source_digest) in zip(cells, marks, strict=True):
-            self.conversation.vault.meet(cell.source, source_digest)
+            self.conversation.redactor.scan(cell.source, source_digest)
         handles = tuple(handles or recognise(marks, known, order, self._draft.new))
         changed = {h: m for h, m in zip(handles, marks, strict=True) if known.get(h) != m}
         if changed or handles != order:

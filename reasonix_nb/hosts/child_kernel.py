@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.hosts.protocols import SCRATCH, Inquiry
+from reasonix_nb.hosts.protocols import SCRATCH, Inspection
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class ChildKernel:
-    is_own = True
+    is_managed = True
 
     def __init__(self, folder: Path, kernel_name: str) -> None:
         self._folder = folder
@@ -49,11 +49,11 @@ class ChildKernel:
         self.history.append(Cell(SCRATCH, "code", code))
         return Cell("", "code", code, self._execute(code, store_history=False)[0].outputs)
 
-    def inquire(self, inquiry: Inquiry, name: str = "") -> str:
+    def inspect(self, inspection: Inspection, name: str = "") -> str:
         if not self._running:
             return ""
         load = f"__import__('builtins').exec({inspect.getsource(variables)!r}, module)"
-        answer = f"module[{inquiry!r}](get_ipython().user_ns, {name!r})"
+        answer = f"module[{inspection!r}](get_ipython().user_ns, {name!r})"
         expression = {"answer": f"(lambda module: {load} or {answer})({{}})"}
         _, reply = self._execute("", silent=True, user_expressions=expression)
         result = reply.get("user_expressions", {}).get("answer", {})

@@ -8,7 +8,7 @@ from reasonix_nb.notebook.cells import Cell
 
 SCRATCH = "(scratch)"
 
-Inquiry = Literal["names", "listing", "describe"]
+Inspection = Literal["names", "listing", "describe"]
 """A function of `notebook.variables`."""
 
 
@@ -51,7 +51,7 @@ class Kernel(Protocol):
         """Differs whenever the variables were lost."""
 
     @property
-    def is_own(self) -> bool:
+    def is_managed(self) -> bool:
         """Whether we started it, and so have to run the earlier cells ourselves."""
 
     @property
@@ -65,7 +65,7 @@ class Kernel(Protocol):
 
     def scratch(self, code: str) -> Cell: ...
 
-    def inquire(self, inquiry: Inquiry, name: str = "") -> str: ...
+    def inspect(self, inspection: Inspection, name: str = "") -> str: ...
 
     def forget_modules(self, paths: Sequence[str]) -> None:
         """These files have changed, so the next import of one must read it again."""

@@ -44,7 +44,7 @@ class SavedDocument:
                 same = cells[key].source == cell.source and not (cell.error or cells[key].error)
                 outputs = cells[key].outputs if same else cell.outputs
                 cells[key] = structs.replace(cell, id=key, outputs=outputs)
-            elif at >= saved_at and not cell.is_own:
+            elif at >= saved_at and not cell.is_prompt:
                 unsaved[origin or cell.source] = structs.replace(cell, id=origin or cell.id)
         return [*cells.values(), *list(unsaved.values())[-_MOST_UNSAVED:]]
 

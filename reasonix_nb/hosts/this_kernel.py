@@ -15,7 +15,7 @@ from msgspec import structs
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.executions import Executions, failure
 from reasonix_nb.hosts.ipykernel_quirks import Message
-from reasonix_nb.hosts.protocols import Inquiry
+from reasonix_nb.hosts.protocols import Inspection
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector
@@ -26,7 +26,7 @@ _IDENTITY = secrets.token_hex(4)
 
 
 class ThisKernel:
-    is_own = False
+    is_managed = False
     history = ()
     identity = _IDENTITY
 
@@ -52,8 +52,8 @@ class ThisKernel:
         header = kernel.session.msg_header("execute_request") if kernel else None
         return self._execute(Cell("", "code", code), header, store_history=False)
 
-    def inquire(self, inquiry: Inquiry, name: str = "") -> str:
-        return str(getattr(variables, inquiry)(self._shell.user_ns, name))
+    def inspect(self, inspection: Inspection, name: str = "") -> str:
+        return str(getattr(variables, inspection)(self._shell.user_ns, name))
 
     def forget_modules(self, paths: Sequence[str]) -> None:
         names = tuple(Path(path).name for path in paths)

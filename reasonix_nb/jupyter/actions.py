@@ -35,8 +35,8 @@ class Output:
 
     def bundle(self) -> dict[str, str]:
         events = self.events = up_to_date(self.events, self.conversation, self.turn)
-        current = self.conversation is self.agent.desk.conversation
-        due = set(self.agent.desk.stale if current else ())
+        current = self.conversation is self.agent.session.conversation
+        due = set(self.agent.session.stale if current else ())
         events = tuple(e for e in events if not isinstance(e, Stale) or due.intersection(e.handles))
         if self.agent.planned_in() != self.turn:
             events = tuple(map(_no_longer_editable, render_html.without_repeated_steps(events)))
@@ -44,7 +44,7 @@ class Output:
 
     def act(self, verb: str, number: int, text: str) -> None:
         agent = self.agent
-        if self.conversation is not agent.desk.conversation:
+        if self.conversation is not agent.session.conversation:
             raise ReasonixError("This belongs to another conversation. Run the cell again.")
         if verb == "refresh":
             self._refresh()
@@ -57,7 +57,7 @@ class Output:
 
     def _refresh(self) -> None:
         happened: list[Event] = []
-        if self.agent.desk.stale:
+        if self.agent.session.stale:
             with self.agent.watched(happened.append):
                 self.agent.refresh()
         instead = happened or [Notice("No cell is waiting to be run again.")]
@@ -90,7 +90,7 @@ class Clicks:
 
     def offer(self, agent: BaseAgent, events: Sequence[Event], above: str = "") -> Output:
         ticket = secrets.token_hex(12)
-        self._outputs[ticket] = Output(agent, agent.desk.conversation, events, above, ticket)
+        self._outputs[ticket] = Output(agent, agent.session.conversation, events, above, ticket)
         return self._outputs[ticket]
 
     def take(self, button: str, text: str) -> Output:

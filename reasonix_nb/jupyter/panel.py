@@ -73,12 +73,12 @@ class Panel:
             ],
             layout={"border": markup.EDGE, "padding": "8px"},
         )
-        agent.desk.listeners.append(self._heard)
+        agent.session.listeners.append(self._heard)
         self.refresh()
 
     def refresh(self, *_: object) -> None:
         """Catch up with whatever the magics, or a click, have done to the conversation."""
-        if self._agent.desk.is_busy:
+        if self._agent.session.is_busy:
             return
         # A broken config or journal is reported by the next command, not after every cell.
         with suppress(ReasonixError):
@@ -167,7 +167,7 @@ class Panel:
             self._drawing = False
 
     def _show_board(self) -> None:
-        conversation, settings = self._agent.desk.conversation, self._agent.settings
+        conversation, settings = self._agent.session.conversation, self._agent.settings
         billed = conversation.id, len(conversation.requests), len(conversation.closed), settings
         if billed != self._billed:
             self._billed = billed

@@ -39,13 +39,13 @@ class Chat:
         )
 
     def refresh(self) -> None:
-        conversation, planned = self._agent.desk.conversation, self._agent.planned_in()
+        conversation, planned = self._agent.session.conversation, self._agent.planned_in()
         turns = [turn for turn in conversation.turns if turn.number in conversation.closed]
         was, self._shown = self._shown, {}
         for turn in turns[-self._in_view :]:
             number = turn.number
             plans = conversation.plans.get(number), conversation.checklists.get(number)
-            buttons = number == planned, tuple(self._agent.desk.stale)
+            buttons = number == planned, tuple(self._agent.session.stale)
             state = conversation, number, plans, buttons
             self._shown[state] = was.pop(state, None) or html(
                 _prompt(turn.prompt, turn.mode) + self._past_turn(number)
@@ -78,9 +78,14 @@ class Chat:
 
     def _moment(self) -> object:
         """A command's outcome stays in view until something else happens."""
-        desk = self._agent.desk
-        conversation = desk.conversation
-        return conversation, len(conversation.turns), conversation.draft_number, tuple(desk.stale)
+        session = self._agent.session
+        conversation = session.conversation
+        return (
+            conversation,
+            len(conversation.turns),
+            conversation.draft_number,
+            tuple(session.stale),
+        )
 
     def _past_turn(self, number: int) -> str:
         events = self._agent.turn(number).events

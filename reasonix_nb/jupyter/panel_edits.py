@@ -27,13 +27,17 @@ class Edits:
     def refresh(self) -> None:
         if (state := self._now()) == self._state:
             return
-        conversation, old, self._state = self._agent.desk.conversation, self.widget.children, state
+        conversation, old, self._state = (
+            self._agent.session.conversation,
+            self.widget.children,
+            state,
+        )
         self.widget.children = [*self._waiting(conversation), *self._checkpoints(conversation)]
         for widget in old:
             discard(widget)
 
     def _now(self) -> object:
-        conversation = self._agent.desk.conversation
+        conversation = self._agent.session.conversation
         return conversation, conversation.draft_number, len(conversation.closed)
 
     def _waiting(self, conversation: Conversation) -> list[widgets.Widget]:
@@ -45,7 +49,7 @@ class Edits:
         if not (conversation.draft and conversation.draft.revision):
             return []
         draft = conversation.fetch(conversation.draft.revision, Revision)
-        picks = Picks(draft.diffs(agent.desk.host.document.language), agent.draft_verdict())
+        picks = Picks(draft.diffs(agent.session.host.document.language), agent.draft_verdict())
 
         def apply() -> None:
             agent.reject() if picks.only == () else agent.apply(only=picks.only)

@@ -8,7 +8,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.agent.session import Desk, Stage
+from reasonix_nb.agent.session import Session, Stage
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Event, Listener
 from reasonix_nb.gate import Approver, Nobody
@@ -39,11 +39,11 @@ def current() -> BaseAgent:
 
 
 @cache
-def seat(shell: Any) -> "Seat":
-    return Seat(shell)
+def seat(shell: Any) -> "AgentRegistry":
+    return AgentRegistry(shell)
 
 
-class Seat:
+class AgentRegistry:
     def __init__(self, shell: Any) -> None:
         self.shell = shell
         self.front_end = detect(shell)
@@ -61,7 +61,7 @@ class Seat:
         """For the notebook that made the current request; for a click, the last one."""
         request = quirks.request(self._kernel) if self._kernel else {}
         clicked = request.get("header", {}).get("msg_type", "").startswith("comm_")
-        if self._agents and (clicked or any(agent.desk.is_busy for agent in self._agents)):
+        if self._agents and (clicked or any(agent.session.is_busy for agent in self._agents)):
             return self._agents[-1]
         self.front_end = detect(self.shell)
         agent = self._live() if self.front_end.kind == "lab" else self._saved(self.front_end)
@@ -69,7 +69,7 @@ class Seat:
         return agent
 
     def bridge(self, agent: BaseAgent) -> Bridge | None:
-        document = agent.desk.host.document
+        document = agent.session.host.document
         return document.bridge if isinstance(document, LiveDocument) else None
 
     def panel(self, agent: BaseAgent) -> "Panel":
@@ -151,10 +151,10 @@ class Seat:
         return self._new(Host(document, ThisKernel(self.shell, executions)))
 
     def _find(self, front_end: FrontEnd, *, live: bool) -> BaseAgent | None:
-        same = (a for a in self._agents if a.desk.host.document.path == front_end.path)
+        same = (a for a in self._agents if a.session.host.document.path == front_end.path)
         return next((agent for agent in same if bool(self.bridge(agent)) == live), None)
 
     def _new(self, host: Host) -> BaseAgent:
         # With no path there is no telling which notebook an earlier conversation was about.
         known = host.document.path is not None or self.front_end.kind == "colab"
-        return BaseAgent(Desk(host, self._stage, self._keywords, resume=known))
+        return BaseAgent(Session(host, self._stage, self._keywords, resume=known))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from IPython.display import display
 
-from reasonix_nb.event_buffer import Tape
+from reasonix_nb.event_buffer import EventBuffer
 from reasonix_nb.events import Event, Progress, Retracted, Said, Thought
 from reasonix_nb.gate import Approval, Decision
 from reasonix_nb.hosts.bridge import Bridge
@@ -56,7 +56,7 @@ class Screen:
         self._bridge = bridge
         self._finished = finished
         self._has_widgets = has_widgets
-        self._tape = Tape()
+        self._buffer = EventBuffer()
         self._shown = False
         self._live: LiveTranscript | None = None
 
@@ -64,7 +64,7 @@ class Screen:
         # The request comes first: widgets are not imported until it is on its way.
         if self._has_widgets and isinstance(event, Thought | Said | Progress | Retracted):
             self._go_live()
-        self._tape.add(event)
+        self._buffer.add(event)
         if self._live:
             self._live(event)
 
@@ -83,15 +83,15 @@ class Screen:
         return review.decision or Decision("nobody")
 
     def close(self) -> None:
-        if self._tape or self._shown:
-            self._show(self._finished(self._tape.events))
+        if self._buffer or self._shown:
+            self._show(self._finished(self._buffer.events))
         self._end_live()
 
     def _ask_by_typing(self, approval: Approval) -> Decision:
         def show(asked: Approval) -> None:
             # Static, so that the diff is in view even where widgets do not render.
             bundle = render_html.bundle(
-                [each for each in self._tape.events if each != asked.verdict]
+                [each for each in self._buffer.events if each != asked.verdict]
             )
             bundle["text/html"] += markup.frame(render_html.approval(asked))
             bundle["text/plain"] += "\n" + render_text.approval(asked)
@@ -105,7 +105,7 @@ class Screen:
             from reasonix_nb.ui.transcript import LiveTranscript
 
             self._live = LiveTranscript(stoppable=self._bridge is not None)
-            for event in self._tape.events:
+            for event in self._buffer.events:
                 self._live(event)
             self._outlet.live(self._live.widget)
             self._shown = True

@@ -12,9 +12,9 @@ import msgspec
 from reasonix_nb.events import Listener, Progress, Retracted
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.llm.endpoint import Endpoint
-from reasonix_nb.llm.failures import Passing, ServiceError, from_response
+from reasonix_nb.llm.failures import RetryableError, ServiceError, from_response
 from reasonix_nb.llm.messages import Attempt, Json, Reply
-from reasonix_nb.llm.stream import Assembly
+from reasonix_nb.llm.stream import StreamAccumulator
 
 _CUT_SHORT = ("insufficient_system_resource", "aborted")
 _LONGEST_WAIT = 60
@@ -45,7 +45,7 @@ class Client:
         while True:
             try:
                 return self._try(content, emit, bill)
-            except Passing as failure:
+            except RetryableError as failure:
                 if (tries := tries + 1) > self._retries:
                     count = "once" if tries == 1 else f"{tries} times"
                     raise ServiceError(f"{failure}. Tried {count}; ask again later.") from None
@@ -65,7 +65,7 @@ class Client:
             raise ServiceError(f"{self._unreachable(error)}.") from None
 
     def _try(self, content: bytes, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
-        assembly, at, clock = Assembly(emit), time.time(), time.monotonic()
+        assembly, at, clock = StreamAccumulator(emit), time.time(), time.monotonic()
         url, headers = f"{self.endpoint.url}/chat/completions", {"Content-Type": "application/json"}
         reply, notice, owed = None, "", True
 
@@ -92,16 +92,18 @@ class Client:
                     notice = response.headers.get("x-notice", "")[:200]
                     self._read(response, assembly, emit)
                 if assembly.finish_reason in _CUT_SHORT:
-                    raise Passing(f"The service broke off its reply ({assembly.finish_reason})")
+                    raise RetryableError(
+                        f"The service broke off its reply ({assembly.finish_reason})"
+                    )
                 reply = assembly.reply()
                 return reply
             except httpx.HTTPError as error:
                 owed &= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                raise Passing(self._unreachable(error)) from None
+                raise RetryableError(self._unreachable(error)) from None
             finally:
                 settle()
 
-    def _read(self, response: httpx.Response, assembly: Assembly, emit: Listener) -> None:
+    def _read(self, response: httpx.Response, assembly: StreamAccumulator, emit: Listener) -> None:
         deadline = time.monotonic() + self._timeout
         whole: list[bytes] = []
         done = False
@@ -123,7 +125,7 @@ class Client:
         if whole and not done:
             assembly.add(b"\n".join(whole))
         if not ((done or whole) and assembly.finish_reason):
-            raise Passing("The reply ended before it was complete")
+            raise RetryableError("The reply ended before it was complete")
 
     def _unreachable(self, error: Exception) -> str:
         host = urlsplit(self.endpoint.url).netloc.rpartition("@")[2]

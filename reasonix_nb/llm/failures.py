@@ -18,7 +18,7 @@ class NoKey(ServiceError):
         )
 
 
-class Passing(ServiceError):
+class RetryableError(ServiceError):
     """A failure that another try may not meet."""
 
     def __init__(self, message: str, retry_after: float = 0) -> None:
@@ -48,7 +48,7 @@ def from_response(status: int, body: bytes, retry_after: str = "") -> ServiceErr
         )
     if status in (408, 429) or status >= 500:
         wait = float(retry_after) if retry_after.isdecimal() else 0
-        return Passing(f"The service is busy or down (HTTP {status}: {said})", wait)
+        return RetryableError(f"The service is busy or down (HTTP {status}: {said})", wait)
     if "content exists risk" in lower:
         return TextRefused(f"The service's content filter refused the request ({said}).")
     if "context length" in lower or "context size" in lower:

@@ -5,9 +5,9 @@ import secrets
 from dataclasses import dataclass, field
 
 from reasonix_nb.events import Listener, Progress, Said, Thought
-from reasonix_nb.llm.failures import Passing, error_message
+from reasonix_nb.llm.failures import RetryableError, error_message
 from reasonix_nb.llm.messages import Json, Message, Reply, ToolCall, Usage
-from reasonix_nb.llm.repair.storm import Echo
+from reasonix_nb.llm.repair.storm import RepetitionDetector
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
@@ -19,7 +19,7 @@ class _Call:
     arguments: list[str] = field(default_factory=list)
 
 
-class Assembly:
+class StreamAccumulator:
     def __init__(self, emit: Listener) -> None:
         self.finish_reason = ""
         self.usage: Usage | None = None
@@ -27,7 +27,7 @@ class Assembly:
         self._reasoning: list[str] = []
         self._content: list[str] = []
         self._calls: dict[int, _Call] = {}
-        self._echo = Echo()
+        self._echo = RepetitionDetector()
         self._held = ""
         self._in_think = False
 
@@ -35,7 +35,7 @@ class Assembly:
         try:
             chunk = json.loads(data)
             if said := error_message(chunk):
-                raise Passing(f"The service reported an error ({said})")
+                raise RetryableError(f"The service reported an error ({said})")
             if usage := chunk.get("usage"):
                 self.usage = _usage(usage)
             for choice in chunk.get("choices") or ():
@@ -43,7 +43,9 @@ class Assembly:
                 self._add_delta(choice.get("delta") or choice.get("message") or {})
         except (ValueError, LookupError, TypeError, AttributeError):
             start = data[:80].decode(errors="replace")
-            raise Passing(f"The server sent something that is not a reply ({start!r})") from None
+            raise RetryableError(
+                f"The server sent something that is not a reply ({start!r})"
+            ) from None
 
     def reply(self) -> Reply:
         (self._think if self._in_think else self._say)(self._held)

@@ -9,7 +9,7 @@ from msgspec import Struct
 Output = dict[str, Any]
 """One output in nbformat 4's shape, with multi-line text joined into one string."""
 
-_OWN_LINE = re.compile(
+_MAGIC_LINE = re.compile(
     r"\s*(?:[\w.]+\s*=\s*)?%reasonix\b|\s*%(?:re)?load_ext\s+reasonix_nb\s*(?:#|$)"
 )
 
@@ -30,7 +30,7 @@ class Cell(Struct, frozen=True, omit_defaults=True):
         return next((out for out in self.outputs if out.get("output_type") == "error"), None)
 
     @property
-    def is_own(self) -> bool:
+    def is_prompt(self) -> bool:
         """Whether the cell does nothing but drive Reasonix."""
         return self.kind == "code" and self.code != self.source and not _has_code(self.code)
 
@@ -47,7 +47,7 @@ class Cell(Struct, frozen=True, omit_defaults=True):
 
 
 def _blank(line: str) -> str:
-    if not _OWN_LINE.match(line):
+    if not _MAGIC_LINE.match(line):
         return line
     indent = line[: len(line) - len(line.lstrip())]
     return indent + "pass" if indent else ""
@@ -59,4 +59,4 @@ def _has_code(source: str) -> bool:
 
 def runnable(cells: Iterable[Cell]) -> list[Cell]:
     """The code cells that are the user's own work."""
-    return [cell for cell in cells if cell.code.strip() and not cell.is_own]
+    return [cell for cell in cells if cell.code.strip() and not cell.is_prompt]

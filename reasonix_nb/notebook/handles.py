@@ -29,7 +29,7 @@ def fingerprint(cells: Sequence[Cell]) -> list[str]:
     """Enough to know a notebook again, renamed or edited: its first ids and lines."""
     first = cells[:40]
     ids = [f"#{cell.id}" for cell in first if not cell.id.startswith("~")]
-    theirs = [cell for cell in first if not cell.is_own] or first
+    theirs = [cell for cell in first if not cell.is_prompt] or first
     lines = (line.strip() for cell in theirs for line in cell.source.split("\n", 8)[:8])
     telling = dict.fromkeys(line for line in lines if line and not _IN_ANY_NOTEBOOK.match(line))
     return ids + [digest(line) for line in islice(telling, 60)]

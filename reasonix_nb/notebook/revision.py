@@ -126,7 +126,7 @@ def _moved(before: Sequence[Cell], after: Sequence[Cell]) -> tuple[str, ...]:
     if old == new:
         return ()
     # A prompt cell is never the one that moved: moving it would cut off its running transcript.
-    fixed = {cell.id for cell in after if cell.is_own}
+    fixed = {cell.id for cell in after if cell.is_prompt}
     stayed = set(fixed)
     for was, now in zip(_split(old, fixed), _split(new, fixed), strict=True):
         blocks = SequenceMatcher(None, was, now, autojunk=False).get_matching_blocks()

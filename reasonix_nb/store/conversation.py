@@ -35,7 +35,7 @@ from reasonix_nb.store.records import (
     TurnClosed,
     TurnOpened,
 )
-from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.redaction import Redactor
 from reasonix_nb.store.thread import Thread
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Conversation:
         self.checkpoints: list[Checkpointed] = []
         self.plans: dict[int, tuple[Item, ...]] = {}
         self.checklists: dict[int, Steps] = {}
-        self.vault = Vault("")
+        self.redactor = Redactor("")
         self._journal = Journal(folder / "journal.jsonl")
 
     def catch_up(self) -> "Conversation":
@@ -91,9 +91,9 @@ class Conversation:
     def record(self, record: Record) -> None:
         is_result = isinstance(record, Logged) and record.message.role == "tool"
         if is_result or isinstance(record, TurnClosed):
-            self.vault.learn()  # The code that ran may have loaded a .env file.
+            self.redactor.learn()  # The code that ran may have loaded a .env file.
         if isinstance(record, Logged | Rewritten | TurnOpened | TurnClosed | Planned | Listed):
-            record = self.vault.masked(record)
+            record = self.redactor.masked(record)
         with uninterrupted():
             self._journal.append(record)
             self._fold(record)
@@ -102,7 +102,7 @@ class Conversation:
         """An existing thread keeps the prefix that it began with, whatever today's is."""
         if name not in self.threads:
             self.record(
-                ThreadOpened(name, Prefix(self.vault.masked(prefix.messages), prefix.tools))
+                ThreadOpened(name, Prefix(self.redactor.masked(prefix.messages), prefix.tools))
             )
         thread = self.threads[name]
         # A summary is asked for outside any turn, so Stop or a crash can leave that request open.
@@ -154,7 +154,7 @@ class Conversation:
     def _fold(self, record: Record) -> None:
         match record:
             case Opened():
-                self.opened, self.vault = record, Vault(record.salt)
+                self.opened, self.redactor = record, Redactor(record.salt)
             case ThreadOpened():
                 self.threads[record.thread] = Thread(record.thread, record.prefix)
             case Logged() | Rewritten():

@@ -25,7 +25,7 @@ class _Card(Struct):
     consents: list[str] = []
 
 
-class Shelf:
+class ConversationIndex:
     def __init__(self, home: Path, notebook: Path) -> None:
         self.home = home
         self.notebook = notebook
@@ -134,7 +134,7 @@ class Shelf:
 
 def every_conversation(home: Path) -> list[tuple[Path, Conversation]]:
     cards = map(_read, sorted((home / "notebooks").glob("*/notebook.json")))
-    shelves = [Shelf(home, Path(card.notebook)) for card in cards]
+    shelves = [ConversationIndex(home, Path(card.notebook)) for card in cards]
     return [(shelf.notebook, shelf.open(name)) for shelf in shelves for name in shelf.names()]
 
 

@@ -50,7 +50,7 @@ _SHAPES = [
 ]
 
 
-class Vault:
+class Redactor:
     def __init__(self, salt: str) -> None:
         self._salt = salt.encode()
         self._secrets: dict[str, str] = {}
@@ -69,7 +69,7 @@ class Vault:
             if len(value := value.strip()) >= _SHORTEST and value not in self._everywhere:
                 self._everywhere[value] = self._placeholder(value)
 
-    def meet(self, source: str, digest: str) -> None:
+    def scan(self, source: str, digest: str) -> None:
         """Learn a cell's secrets, which its outputs may repeat even if the cell is never sent."""
         if digest not in self._met:
             self._met.add(digest)

@@ -12,14 +12,16 @@ from reasonix_nb.gate import Gate
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Files, Revision
 from reasonix_nb.settings import Settings
-from reasonix_nb.store.index import Shelf
+from reasonix_nb.store.index import ConversationIndex
 
 if TYPE_CHECKING:
     from reasonix_nb.verification import Report, Risk, Verifier
 
 
 class Checks:
-    def __init__(self, workspace: Workspace, gate: Gate, shelf: Shelf, settings: Settings) -> None:
+    def __init__(
+        self, workspace: Workspace, gate: Gate, shelf: ConversationIndex, settings: Settings
+    ) -> None:
         self._workspace = workspace
         self._gate = gate
         self._shelf = shelf
@@ -90,7 +92,7 @@ class Checks:
 
 
 def open_verifier(
-    folder: Path, gate: Gate, shelf: Shelf, settings: Settings, emit: Listener
+    folder: Path, gate: Gate, shelf: ConversationIndex, settings: Settings, emit: Listener
 ) -> "Verifier":
     from reasonix_nb.verification import Verifier
 

@@ -10,7 +10,7 @@ from reasonix_nb.gate import Gate
 from reasonix_nb.hosts.protocols import Kernel
 from reasonix_nb.notebook.outputs import clip
 from reasonix_nb.settings import Settings
-from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.redaction import Redactor
 from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.checks import Checks
 from reasonix_nb.tools.view import View
@@ -27,7 +27,7 @@ class Result(Struct, frozen=True):
 
 
 @dataclass
-class Bench:
+class ToolContext:
     workspace: Workspace
     kernel: Kernel
     gate: Gate
@@ -47,8 +47,8 @@ class Bench:
         return self.workspace.must_verify
 
     @property
-    def vault(self) -> Vault:
-        return self.workspace.conversation.vault
+    def redactor(self) -> Redactor:
+        return self.workspace.conversation.redactor
 
     @property
     def room(self) -> int:
@@ -57,4 +57,4 @@ class Bench:
 
     def bounded(self, text: str, limit: int = 0, hint: str = "") -> str:
         # Masked first, as half a secret would no longer be recognised.
-        return clip(self.vault.mask(text), limit or self.room, hint)
+        return clip(self.redactor.mask(text), limit or self.room, hint)

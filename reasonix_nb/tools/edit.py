@@ -11,13 +11,13 @@ from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import ranges, select
 from reasonix_nb.notebook.revision import Revision
 from reasonix_nb.tools import review
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.read import source
 from reasonix_nb.tools.run import run_cells, verify
 from reasonix_nb.tools.view import stale_prose
 
 
-def edit(bench: Bench, patch: str, then: str = "", answer: str = "") -> Result:
+def edit(context: ToolContext, patch: str, then: str = "", answer: str = "") -> Result:
     """Draft a patch. then: `run` (changed cells), `run c5-`, or `verify` (for refactors). \
 answer: your final reply, shown if all goes well.
 @@ edit c3
@@ -33,28 +33,28 @@ source
 @@ delete c7
 @@ move c4 after c1
 @@ rename old_variable new"""
-    bench.gate.forbid_in_plan()
+    context.gate.forbid_in_plan()
     step, _, cells_named = then.strip().partition(" ")
     if step not in ("", "run", "verify"):
         raise ReasonixError("Nothing was drafted: `then` is run, verify, or left out.")
-    before, after, lines = _draft(bench, patch)
+    before, after, lines = _draft(context, patch)
     follow_up = Result("")
     try:
-        if step == "verify" or (bench.must_verify and answer and not step):
-            follow_up = verify(bench)
+        if step == "verify" or (context.must_verify and answer and not step):
+            follow_up = verify(context)
         elif step == "run":
-            follow_up = _run(bench, select(cells_named, after) if cells_named else None)
+            follow_up = _run(context, select(cells_named, after) if cells_named else None)
     except DraftConflict:
         raise
     except ReasonixError as error:
         follow_up = Result(str(error), ok=False)
     if step != "verify":
-        lines += _stale_cells(bench, before, after)
+        lines += _stale_cells(context, before, after)
     return Result("\n".join([*lines, follow_up.text]).strip(), follow_up.ok, answer)
 
 
-def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]:
-    workspace, view = bench.workspace, bench.view
+def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], list[str]]:
+    workspace, view = context.workspace, context.view
     cells = workspace.cells()
     before = workspace.drafted(cells)
     first = len(workspace.conversation.marks) + 1
@@ -62,12 +62,12 @@ def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]
     patcher = Patcher(
         before,
         (f"c{number}" for number in numbers),
-        lambda cell, whole: _guard(bench, cell, whole),
+        lambda cell, whole: _guard(context, cell, whole),
         workspace.document.language == "python",
-        dict(bench.tails),
+        dict(context.tails),
     )
     try:
-        patcher.apply(bench.vault.unmask(patch))
+        patcher.apply(context.redactor.unmask(patch))
     except ReasonixError as error:
         raise ReasonixError(f"Nothing was drafted. {error}") from None
     after, change = patcher.cells, Revision.between(before, patcher.cells)
@@ -76,8 +76,8 @@ def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]
     lost = workspace.drop_conflicts(cells)
     workspace.reserve(Cell(f"c{number}", "code", "") for number in range(first, next(numbers)))
     workspace.amend(cells, after, {})
-    bench.tails = patcher.tails
-    if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_own):
+    context.tails = patcher.tails
+    if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_prompt):
         view.note_order(after)
     for key, cell in change.new.items():
         if key in patcher.written or view.is_current(change.old.get(key, cell)):
@@ -89,35 +89,35 @@ def _draft(bench: Bench, patch: str) -> tuple[list[Cell], list[Cell], list[str]]
     for cell, name in stale_prose(before, after):
         lines.append(f"The prose in {cell.id} still mentions `{name}`.")
         (label,) = workspace.labels([cell.id], after)
-        bench.emit(Notice(f"The text in {label} still mentions `{name}`."))
+        context.emit(Notice(f"The text in {label} still mentions `{name}`."))
     return before, after, lines
 
 
-def _guard(bench: Bench, cell: Cell, whole: bool) -> None:
-    view = bench.view
+def _guard(context: ToolContext, cell: Cell, whole: bool) -> None:
+    view = context.view
     if not view.is_current(cell):
         problem = f"{cell.id} changed since you read it"
     elif whole and cell.source.strip() and not view.is_shown(cell):
         problem = f"You have not read {cell.id}"
     else:
         return
-    _, _, text = source(bench, cell).partition("\n")
+    _, _, text = source(context, cell).partition("\n")
     raise ReasonixError(f"{problem}. Its source is now:\n{text}")
 
 
-def _run(bench: Bench, named: Sequence[Cell] | None) -> Result:
-    cells = bench.workspace.cells()
-    chosen = runnable(bench.workspace.draft(cells).new.values() if named is None else named)
+def _run(context: ToolContext, named: Sequence[Cell] | None) -> Result:
+    cells = context.workspace.cells()
+    chosen = runnable(context.workspace.draft(cells).new.values() if named is None else named)
     if not chosen and named is None:
-        review.conclude(bench)
+        review.conclude(context)
         return Result("No code changed, so nothing was run.")
-    return run_cells(bench, [cell.id for cell in chosen])
+    return run_cells(context, [cell.id for cell in chosen])
 
 
-def _stale_cells(bench: Bench, before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
+def _stale_cells(context: ToolContext, before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
     from reasonix_nb.analysis.dataflow import stale_after
 
-    if bench.workspace.document.language != "python":
+    if context.workspace.document.language != "python":
         return []
-    stale = [cell.id for cell in stale_after(before, after) if cell.id not in bench.ran]
+    stale = [cell.id for cell in stale_after(before, after) if cell.id not in context.ran]
     return [f"Stale until run again: {ranges(stale)}."] if stale else []

@@ -10,7 +10,7 @@ from reasonix_nb.events import Code, Edited, Notice, Stale
 from reasonix_nb.gate import Approval, Refused
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.revision import Revision
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 PARTIAL = "Only part of the draft was applied, so the verdict is void."
 NOT_WRITABLE = (
@@ -20,16 +20,16 @@ NOT_WRITABLE = (
 
 
 def clear(
-    bench: Bench, cells: Sequence[Cell], to_run: Sequence[Cell] = (), scratch: str = ""
+    context: ToolContext, cells: Sequence[Cell], to_run: Sequence[Cell] = (), scratch: str = ""
 ) -> None:
     """Get one approval for all of it, and apply the draft unless only scratch code is to run."""
-    bench.gate.forbid_in_plan()
-    workspace = bench.workspace
+    context.gate.forbid_in_plan()
+    workspace = context.workspace
     applying = workspace.document.writable and not scratch
     draft = workspace.whole_draft(cells) if applying else Revision()
-    if draft and bench.must_verify:
-        bench.checks.verify()
-    verdict = bench.checks.verdict() if draft else None
+    if draft and context.must_verify:
+        context.checks.verify()
+    verdict = context.checks.verdict() if draft else None
     labels = workspace.labels((cell.id for cell in to_run), draft.onto(cells))
     code = [Code(label, cell.code) for label, cell in zip(labels, to_run, strict=True)]
     approval = Approval(
@@ -38,49 +38,49 @@ def clear(
         (*code, Code("scratch code", scratch)) if scratch else tuple(code),
         verdict,
         applies=bool(draft),
-        needs_person=bench.must_verify and verdict is not None and not verdict.complete,
+        needs_person=context.must_verify and verdict is not None and not verdict.complete,
     )
     try:
-        decision = bench.gate.check(approval)
+        decision = context.gate.check(approval)
     except Refused as refusal:
         if draft and refusal.decision.answer == "no" and not refusal.decision.note:
             workspace.reject()
         raise
     if draft:
         applied = workspace.apply(decision.only)
-        bench.ran.clear()
+        context.ran.clear()
         if verdict and len(applied.diffs()) < len(approval.diffs):
-            bench.emit(Notice(PARTIAL, warning=True))
+            context.emit(Notice(PARTIAL, warning=True))
 
 
-def conclude(bench: Bench) -> None:
+def conclude(context: ToolContext) -> None:
     """The end of a turn: `code` offers the draft and `auto` applies it."""
-    workspace = bench.workspace
-    if bench.gate.mode == "plan" or not workspace.has_draft:
+    workspace = context.workspace
+    if context.gate.mode == "plan" or not workspace.has_draft:
         return
     cells = workspace.cells()
     if not (draft := workspace.whole_draft(cells)):
         return
     if workspace.document.writable:
-        clear(bench, cells)
+        clear(context, cells)
         return
-    if bench.must_verify:
-        bench.checks.verify()
+    if context.must_verify:
+        context.checks.verify()
     inserted = [cell for key, cell in draft.new.items() if key not in draft.old]
     workspace.document.offer([cell.source for cell in inserted if cell.kind == "code"])
 
 
-def show_pending(bench: Bench) -> None:
-    workspace = bench.workspace
+def show_pending(context: ToolContext) -> None:
+    workspace = context.workspace
     if workspace.has_draft and (draft := workspace.draft(workspace.cells())):
-        bench.emit(Edited("pending", workspace.diffs(draft)))
+        context.emit(Edited("pending", workspace.diffs(draft)))
         if not workspace.document.writable:
-            bench.emit(Notice(NOT_WRITABLE))
+            context.emit(Notice(NOT_WRITABLE))
 
 
-def note_stale(bench: Bench) -> None:
+def note_stale(context: ToolContext) -> None:
     """Say where what was just written has left the kernel, or a file's outputs, behind."""
-    workspace = bench.workspace
+    workspace = context.workspace
     if not (steps := workspace.applied()) or workspace.document.language != "python":
         return
     from reasonix_nb.analysis.dataflow import cells_to_refresh, stale_after, stale_variables
@@ -89,23 +89,25 @@ def note_stale(bench: Bench) -> None:
     back = History(workspace.conversation).reversal(steps, cells)
     before = _without_imports(back.onto(cells), back.files)
     edited = Revision.between(before, cells).new.keys()
-    behind = (edited | {cell.id for cell in stale_after(before, cells)}) - bench.ran
-    if bench.kernel.is_own and steps[-1].action == "apply":
+    behind = (edited | {cell.id for cell in stale_after(before, cells)}) - context.ran
+    if context.kernel.is_managed and steps[-1].action == "apply":
         # Our own kernel catches up by itself; what stays behind is what the file shows.
         shown = [cell.id for cell in cells if cell.id in behind and cell.outputs]
-        if shown and not ((verdict := bench.checks.verdict()) and verdict.complete):
+        if shown and not ((verdict := context.checks.verdict()) and verdict.complete):
             places = ", ".join(workspace.labels(shown[:8], cells)) + " and more" * (len(shown) > 8)
-            bench.emit(Notice(f"Not run again, so the saved outputs may be out of date: {places}."))
+            context.emit(
+                Notice(f"Not run again, so the saved outputs may be out of date: {places}.")
+            )
         return
     # A cell that never ran is not out of date, so it is offered only if it was edited.
     due = [
         cell.id
         for cell in runnable(cells_to_refresh(before, cells))
-        if cell.id in edited or bench.kernel.has_run(workspace.native(cell))
+        if cell.id in edited or context.kernel.has_run(workspace.native(cell))
     ]
-    if behind.intersection(due) and (names := bench.kernel.inquire("names").split()):
+    if behind.intersection(due) and (names := context.kernel.inspect("names").split()):
         stale = tuple(name for name in stale_variables(before, cells) if name in names)
-        bench.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
+        context.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
 
 
 def _without_imports(cells: list[Cell], files: Iterable[str]) -> list[Cell]:
@@ -116,10 +118,10 @@ def _without_imports(cells: list[Cell], files: Iterable[str]) -> list[Cell]:
     return [cell for cell in cells if not imports.search(cell.code)]
 
 
-def require_applied(bench: Bench, cells: Sequence[Cell], to_run: Sequence[Cell]) -> None:
-    if bench.workspace.document.writable:
+def require_applied(context: ToolContext, cells: Sequence[Cell], to_run: Sequence[Cell]) -> None:
+    if context.workspace.document.writable:
         return
-    draft = bench.workspace.draft(cells)
+    draft = context.workspace.draft(cells)
     if waiting := [cell.id for cell in to_run if cell.id in draft.new]:
         raise ReasonixError(
             f"Not run: the edit to {' '.join(waiting)} is still a draft, "

@@ -13,7 +13,7 @@ from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, error_line
 from reasonix_nb.tools import review
 from reasonix_nb.tools.checks import require_python
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.read import source
 
 _SHORT_OUTPUT = 1200
@@ -21,72 +21,72 @@ _FEW_CELLS = 4
 _NEEDS_KERNEL_LOOP = ("attached to a different loop", "bound to a different event loop")
 
 
-def run(bench: Bench, cells: str) -> Result:
+def run(context: ToolContext, cells: str) -> Result:
     """Apply the draft and run cells (c3 c5-c7, c9- to the end, all)."""
-    return run_cells(bench, [cell.id for cell in select(cells, bench.workspace.drafted())])
+    return run_cells(context, [cell.id for cell in select(cells, context.workspace.drafted())])
 
 
-def python(bench: Bench, code: str) -> Result:
+def python(context: ToolContext, code: str) -> Result:
     """Run scratch code in the kernel."""
-    require_python(bench.workspace.document.language)
-    cells, code = bench.workspace.cells(), bench.vault.unmask(code)
+    require_python(context.workspace.document.language)
+    cells, code = context.workspace.cells(), context.redactor.unmask(code)
     # What earlier scratch code changed is left as it is, for this code to build on.
-    history = [cell for cell in bench.kernel.history if cell.id != SCRATCH]
-    earlier = _caught_up(bench, history, runnable(cells), ()) if bench.kernel.is_own else []
-    review.clear(bench, cells, earlier, code)
-    setup = _execute(bench, earlier, asked=())
-    outcome = bench.kernel.scratch(code)
-    text = bench.bounded(as_text(outcome.outputs)) or "No output."
+    history = [cell for cell in context.kernel.history if cell.id != SCRATCH]
+    earlier = _caught_up(context, history, runnable(cells), ()) if context.kernel.is_managed else []
+    review.clear(context, cells, earlier, code)
+    setup = _execute(context, earlier, asked=())
+    outcome = context.kernel.scratch(code)
+    text = context.bounded(as_text(outcome.outputs)) or "No output."
     return Result(text if setup.ok else f"{setup.text}\nYour code:\n{text}", not outcome.error)
 
 
-def verify(bench: Bench) -> Result:
+def verify(context: ToolContext) -> Result:
     """Check that your edits changed no result."""
-    bench.gate.forbid_in_plan()
-    if not bench.checks.has_edits():
+    context.gate.forbid_in_plan()
+    if not context.checks.has_edits():
         return Result("unchecked: there are no edits to compare.", ok=False)
-    if not bench.must_verify:
-        workspace = bench.workspace
+    if not context.must_verify:
+        workspace = context.workspace
         diffs = workspace.diffs(workspace.draft(workspace.cells()))
         question = "Check the edits, by running the notebook with and without them?"
-        bench.gate.check(Approval(question, diffs))
-    report = bench.checks.verify()
-    return Result(bench.bounded(report.text(handles=True)), report.verdict == "same")
+        context.gate.check(Approval(question, diffs))
+    report = context.checks.verify()
+    return Result(context.bounded(report.text(handles=True)), report.verdict == "same")
 
 
-def run_cells(bench: Bench, handles: Sequence[str]) -> Result:
-    require_python(bench.workspace.document.language)
-    cells = bench.workspace.cells()
-    drafted = {cell.id: cell for cell in runnable(bench.workspace.drafted(cells))}
+def run_cells(context: ToolContext, handles: Sequence[str]) -> Result:
+    require_python(context.workspace.document.language)
+    cells = context.workspace.cells()
+    drafted = {cell.id: cell for cell in runnable(context.workspace.drafted(cells))}
     asked = [drafted[handle] for handle in handles if handle in drafted]
     if not asked:
         raise ReasonixError("None of those cells has code to run.")
-    review.require_applied(bench, cells, asked)
+    review.require_applied(context, cells, asked)
     sequence, chosen = asked, {cell.id for cell in asked}
-    if bench.kernel.is_own:
+    if context.kernel.is_managed:
         # A file's outputs must be those of a run from the top. File edits restart its kernel.
-        history = () if bench.workspace.draft(cells).files else bench.kernel.history
+        history = () if context.workspace.draft(cells).files else context.kernel.history
         last = max(index for index, handle in enumerate(drafted) if handle in chosen)
-        sequence = _caught_up(bench, history, list(drafted.values())[: last + 1], asked)
-    review.clear(bench, cells, sequence)
-    return _execute(bench, sequence, chosen)
+        sequence = _caught_up(context, history, list(drafted.values())[: last + 1], asked)
+    review.clear(context, cells, sequence)
+    return _execute(context, sequence, chosen)
 
 
 def _caught_up(
-    bench: Bench, history: Sequence[Cell], cells: Sequence[Cell], asked: Sequence[Cell]
+    context: ToolContext, history: Sequence[Cell], cells: Sequence[Cell], asked: Sequence[Cell]
 ) -> list[Cell]:
     from reasonix_nb.analysis.catch_up import catch_up
 
-    natives = {cell.id: bench.workspace.native(cell) for cell in cells}
+    natives = {cell.id: context.workspace.native(cell) for cell in cells}
     plan = catch_up(history, list(natives.values()), {natives[cell.id].id for cell in asked})
     due = {cell.id for cell in plan}
     return [cell for cell in cells if natives[cell.id].id in due]
 
 
-def _execute(bench: Bench, sequence: list[Cell], asked: Collection[str]) -> Result:
+def _execute(context: ToolContext, sequence: list[Cell], asked: Collection[str]) -> Result:
     if not sequence:
         return Result("")
-    workspace, cells = bench.workspace, bench.workspace.cells()
+    workspace, cells = context.workspace, context.workspace.cells()
     sources = {cell.id: cell.source for cell in cells}
     if changed := [cell.id for cell in sequence if sources.get(cell.id) != cell.source]:
         raise ReasonixError(
@@ -96,48 +96,48 @@ def _execute(bench: Bench, sequence: list[Cell], asked: Collection[str]) -> Resu
     labels = workspace.labels((cell.id for cell in sequence), cells)
     try:
         for label, cell in zip(labels, sequence, strict=True):
-            bench.emit(Progress(f"Running {label}"))
-            outcome = structs.replace(bench.kernel.run(workspace.native(cell)), id=cell.id)
+            context.emit(Progress(f"Running {label}"))
+            outcome = structs.replace(context.kernel.run(workspace.native(cell)), id=cell.id)
             if cell.id in asked or outcome.error:
                 kept.append(outcome)
             if outcome.error:
                 break
-            bench.ran.add(cell.id)
+            context.ran.add(cell.id)
     finally:
         if kept:
             workspace.document.keep_outputs([workspace.native(cell) for cell in kept])
     error = kept[-1].error if kept else None
     if kept:
         labels = workspace.labels((cell.id for cell in kept), workspace.cells())
-        bench.emit(Ran(labels, error_line(error)[:500] if error else ""))
-    return Result(_report(bench, kept), not error)
+        context.emit(Ran(labels, error_line(error)[:500] if error else ""))
+    return Result(_report(context, kept), not error)
 
 
-def _report(bench: Bench, ran: list[Cell]) -> str:
+def _report(context: ToolContext, ran: list[Cell]) -> str:
     clean = [cell for cell in ran if not cell.error]
     lines = [f"Ran {ranges(cell.id for cell in clean)}."] if clean else []
     # After a long run the model wants to know that it ended, not every table on the way.
     shown = ran if len(ran) <= _FEW_CELLS else ran[-1:]
     for cell in shown:
         if text := as_text(cell.outputs):
-            lines.append(_output(bench, cell, text))
+            lines.append(_output(context, cell, text))
     if len(shown) < len(ran):
         lines.append("The earlier outputs can be read.")
     return "\n".join(lines)
 
 
-def _output(bench: Bench, cell: Cell, text: str) -> str:
+def _output(context: ToolContext, cell: Cell, text: str) -> str:
     if cell.error and any(words in error_line(cell.error) for words in _NEEDS_KERNEL_LOOP):
         return (
             f"{cell.id} awaits something on the kernel's own event loop, which is busy with you. "
             "The cell is not at fault: leave it as it is, for the user to run."
         )
-    limit = bench.room if cell.error else min(_SHORT_OUTPUT, bench.room)
-    if len(text) <= limit and not bench.view.is_news(f"{cell.id} output", digest(text)):
+    limit = context.room if cell.error else min(_SHORT_OUTPUT, context.room)
+    if len(text) <= limit and not context.view.mark_seen(f"{cell.id} output", digest(text)):
         return f"[{cell.id} {'failed' if cell.error else 'output'} as before]"
-    text = bench.bounded(text, limit, f"; read {cell.id} for more")
+    text = context.bounded(text, limit, f"; read {cell.id} for more")
     if not cell.error:
         return f"[{cell.id} output]\n{text}"
-    bench.view.is_news("error", digest(cell.id + error_line(cell.error)))
-    unseen = "" if bench.view.is_shown(cell) else source(bench, cell) + "\n"
+    context.view.mark_seen("error", digest(cell.id + error_line(cell.error)))
+    unseen = "" if context.view.is_shown(cell) else source(context, cell) + "\n"
     return f"{unseen}[{cell.id} failed]\n{text}"

@@ -14,7 +14,7 @@ from reasonix_nb.gate import Refused
 from reasonix_nb.llm.messages import Json, ToolCall
 from reasonix_nb.llm.repair.storm import Storm
 from reasonix_nb.llm.repair.truncation import is_cut_off, parse_arguments
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.edit import edit
 from reasonix_nb.tools.read import read, source
 from reasonix_nb.tools.run import python, run, verify
@@ -57,8 +57,8 @@ class Ending(Struct, frozen=True):
 
 
 class Toolbox:
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
         self._storm = Storm()
         self._last_results: dict[tuple[str, str], str] = {}
         self.ending: Ending | None = None
@@ -66,14 +66,14 @@ class Toolbox:
 
     def run(self, calls: Sequence[ToolCall], finish_reason: str) -> Iterator[Result]:
         """A result for every call, each before the next call begins."""
-        self._bench.tails, self.ending = {}, None
+        self._context.tails, self.ending = {}, None
         skipping, clean = "", True
         for call in calls:
             if skipping and (self.ending or call.name != "read"):
                 yield Result(skipping, ok=False)
                 continue
             result = self._watched(call, self._answer(call, finish_reason))
-            self._bench.emit(ToolFinished(result.ok, result.text))
+            self._context.emit(ToolFinished(result.ok, result.text))
             clean = clean and result.ok
             self.failures += not result.ok
             if self.ending or (_is_edit(call) and not result.ok):
@@ -83,25 +83,27 @@ class Toolbox:
             yield result
 
     def _answer(self, call: ToolCall, finish_reason: str) -> Result:
-        bench = self._bench
+        context = self._context
         try:
             arguments = self._arguments(call, finish_reason)
         except ReasonixError as error:
-            bench.emit(ToolStarted(call.name or "unnamed tool", ""))
+            context.emit(ToolStarted(call.name or "unnamed tool", ""))
             return Result(str(error), ok=False)
-        bench.emit(ToolStarted(call.name, _summary(bench, arguments), arguments.get("code", "")))
+        context.emit(
+            ToolStarted(call.name, _summary(context, arguments), arguments.get("code", ""))
+        )
         try:
-            return _TOOLS[call.name](bench, **arguments)
+            return _TOOLS[call.name](context, **arguments)
         except Refused as refusal:
             return self._refused(refusal)
         except DraftConflict as conflict:
-            return Result(conflict_text(bench, conflict), ok=False)
+            return Result(conflict_text(context, conflict), ok=False)
         except ReasonixError as error:
-            return Result(bench.bounded(str(error), 2 * bench.room), ok=False)
+            return Result(context.bounded(str(error), 2 * context.room), ok=False)
 
     def _arguments(self, call: ToolCall, finish_reason: str) -> Json:
         if is_cut_off(call, finish_reason):
-            self._bench.emit(Repaired("truncation", "A call was cut off, so it was not run."))
+            self._context.emit(Repaired("truncation", "A call was cut off, so it was not run."))
             raise ReasonixError("This call was cut off and did nothing. Send it again, in parts.")
         if call.name not in _TOOLS:
             raise ReasonixError(f"There is no tool `{call.name}`. Tools: {', '.join(_TOOLS)}.")
@@ -134,15 +136,17 @@ class Toolbox:
     def _watched(self, call: ToolCall, result: Result) -> Result:
         # What the model has already seen is not sent again, but it is still the same result.
         signature = call.name, call.arguments
-        if self._bench.view.told or "as before" not in result.text:
+        if self._context.view.told or "as before" not in result.text:
             self._last_results[signature] = result.text
         match self._storm.observe(call, self._last_results.get(signature, result.text)):
             case "warn":
-                self._bench.emit(Repaired("storm", "The model is repeating a call, and was told."))
+                self._context.emit(
+                    Repaired("storm", "The model is repeating a call, and was told.")
+                )
                 warning = "You have made this call before, with this result. Do something else."
                 return Result(f"{result.text}\n{warning}", result.ok)
             case "stop":
-                self._bench.emit(Repaired("storm", "The model kept repeating a call."))
+                self._context.emit(Repaired("storm", "The model kept repeating a call."))
                 self.ending = self.ending or Ending(storm=True)
         return result
 
@@ -151,10 +155,10 @@ def _is_edit(call: ToolCall) -> bool:
     return call.name == "edit" or (call.name == "use" and bool(_FILE_EDIT.search(call.arguments)))
 
 
-def conflict_text(bench: Bench, conflict: DraftConflict) -> str:
-    cells = bench.workspace.cells()
-    bench.workspace.drop_conflicts(cells)
-    shown = [source(bench, cell) for cell in cells if cell.id in conflict.keys]
+def conflict_text(context: ToolContext, conflict: DraftConflict) -> str:
+    cells = context.workspace.cells()
+    context.workspace.drop_conflicts(cells)
+    shown = [source(context, cell) for cell in cells if cell.id in conflict.keys]
     problem = (
         f"Nothing was applied: the user changed or deleted {' '.join(conflict.keys)}. "
         "Your edit there is dropped, and the rest is still in the draft."
@@ -162,7 +166,7 @@ def conflict_text(bench: Bench, conflict: DraftConflict) -> str:
     return "\n".join([problem, *shown])
 
 
-def _summary(bench: Bench, arguments: Json) -> str:
+def _summary(context: ToolContext, arguments: Json) -> str:
     if "patch" in arguments:
         headers = [line[3:] for line in arguments["patch"].split("\n") if line.startswith("@@ ")]
         text = ", ".join(header.removeprefix("edit ") for header in headers)
@@ -172,6 +176,6 @@ def _summary(bench: Bench, arguments: Json) -> str:
             v if isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in shown
         )
     # People know cells by position.
-    places = {handle: n for n, handle in enumerate(bench.workspace.conversation.order, 1)}
+    places = {handle: n for n, handle in enumerate(context.workspace.conversation.order, 1)}
     named = _HANDLE.sub(lambda h: f"cell {places[h[0]]}" if h[0] in places else h[0], text[:400])
-    return bench.vault.mask(named.replace("-cell ", "–"))[:160]
+    return context.redactor.mask(named.replace("-cell ", "–"))[:160]

@@ -9,39 +9,39 @@ from reasonix_nb.tools.capabilities.announcements import news
 from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 
 
 class Capability(Protocol):
     def describe(self) -> str: ...
 
-    def call(self, bench: Bench, arguments: Json) -> Result: ...
+    def call(self, context: ToolContext, arguments: Json) -> Result: ...
 
 
-def use(bench: Bench, name: str, arguments: Json | None = None) -> Result:
+def use(context: ToolContext, name: str, arguments: Json | None = None) -> Result:
     """Call a capability that a note names."""
     arguments = _well_formed(arguments or {})
     try:
         if name.strip() == "help":
-            result = Result(_help(bench, arguments))
+            result = Result(_help(context, arguments))
         else:
-            result = _find(bench, name.strip()).call(bench, arguments)
+            result = _find(context, name.strip()).call(context, arguments)
     except OSError as error:
         raise ReasonixError(f"{name} failed: {error}") from None
-    return Result(bench.bounded(result.text), result.ok)
+    return Result(context.bounded(result.text), result.ok)
 
 
-def notes(bench: Bench) -> list[str]:
+def notes(context: ToolContext) -> list[str]:
     """What the model has not yet been told of capabilities, instructions and memory."""
-    return news(bench)
+    return news(context)
 
 
-def _help(bench: Bench, arguments: Json) -> str:
+def _help(context: ToolContext, arguments: Json) -> str:
     names = [each for each in arguments.values() if isinstance(each, str) and each.strip()]
-    return "\n".join(_find(bench, name.strip()).describe() for name in names or BUILT_IN)
+    return "\n".join(_find(context, name.strip()).describe() for name in names or BUILT_IN)
 
 
-def _find(bench: Bench, name: str) -> Capability:
+def _find(context: ToolContext, name: str) -> Capability:
     if name in BUILT_IN:
         from reasonix_nb.tools.capabilities.built_in import BuiltIn
 
@@ -53,11 +53,11 @@ def _find(bench: Bench, name: str) -> Capability:
     from reasonix_nb.tools.capabilities.mcp.config import servers
     from reasonix_nb.tools.capabilities.mcp.servers import Remote
 
-    project = Project(bench.workspace.document.path, bench.settings)
+    project = Project(context.workspace.document.path, context.settings)
     known, _ = servers(project)
     server, _, tool = name.partition(".")
     if server in known:
-        return Remote(bench, project, known[server], tool)
+        return Remote(context, project, known[server], tool)
     names = " ".join([*BUILT_IN, *offered(), *known])
     raise ReasonixError(f"There is no capability `{name[:80]}`. There are: {names}.")
 

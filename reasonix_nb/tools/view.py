@@ -26,7 +26,7 @@ class View:
     def fact(self, subject: str) -> str:
         return self.told.get(subject, self.known.get(subject, ""))
 
-    def is_news(self, subject: str, fact: str) -> bool:
+    def mark_seen(self, subject: str, fact: str) -> bool:
         news = self.fact(subject) != fact
         if news:
             self.told[subject] = fact
@@ -39,14 +39,14 @@ class View:
         return self.fact(cell.id) == "+" + digest(cell.source)
 
     def note(self, cell: Cell, *, shown: bool) -> None:
-        self.is_news(cell.id, "+-"[not shown] + digest(cell.source))
+        self.mark_seen(cell.id, "+-"[not shown] + digest(cell.source))
 
     def show(self, cell: Cell) -> str:
         self.note(cell, shown=True)
         return f"{header(cell)}\n{cell.source}"
 
     def note_order(self, cells: Sequence[Cell]) -> bool:
-        return self.is_news("order", " ".join(cell.id for cell in cells if not cell.is_own))
+        return self.mark_seen("order", " ".join(cell.id for cell in cells if not cell.is_prompt))
 
     def changes(
         self,
@@ -60,7 +60,7 @@ class View:
         The cells in `aside` are only named.
         """
         old_order = self.fact("order").split()
-        news = {i: c for i, c in enumerate(cells) if not self.is_current(c) and not c.is_own}
+        news = {i: c for i, c in enumerate(cells) if not self.is_current(c) and not c.is_prompt}
         in_full, outlined = self._choose(
             {index: cell for index, cell in news.items() if cell.id not in aside}, focus, budget
         )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import ipywidgets as widgets
 
-from reasonix_nb.event_buffer import Tape
+from reasonix_nb.event_buffer import EventBuffer
 from reasonix_nb.events import (
     Checklist,
     Event,
@@ -50,7 +50,7 @@ def working(text: str, *, stoppable: bool) -> str:
 
 class LiveTranscript:
     def __init__(self, *, stoppable: bool) -> None:
-        self.tape = Tape()
+        self.buffer = EventBuffer()
         self._body, self._slot, self._status = widgets.VBox(), widgets.VBox(), html()
         # Its own widget, so that a redraw cannot swallow a click on it.
         self._stop = html(working("", stoppable=stoppable))
@@ -67,7 +67,7 @@ class LiveTranscript:
         self._figures: list[str] = []
 
     def __call__(self, event: Event) -> None:
-        changed = self.tape.add(event)
+        changed = self.buffer.add(event)
         if isinstance(event, Retracted):
             for widget in (each for entry in self._drawn[changed:] for each in entry):
                 discard(widget)
@@ -78,7 +78,7 @@ class LiveTranscript:
                 *filter(None, [event.server_notice]),
             ]
         elif isinstance(event, ToolStarted):
-            self._step = len(self.tape) - 1
+            self._step = len(self.buffer) - 1
         streamed = isinstance(event, Thought | Said) or (
             isinstance(event, Progress) and event.text in self._status.value
         )
@@ -86,7 +86,7 @@ class LiveTranscript:
             return
         self._draw()
         if isinstance(event, ToolFinished):
-            step = render_html.block(self.tape[self._step], event)
+            step = render_html.block(self.buffer[self._step], event)
             self._drawn[self._step][0].value = markup.frame(step)
         elif isinstance(event, Checklist):
             self._drawn[changed][0].value = markup.frame(render_html.block(event))
@@ -98,7 +98,7 @@ class LiveTranscript:
     @contextmanager
     def asking(self, review: widgets.Widget, verdict: Verified | None) -> Iterator[None]:
         """Show a review below the turn. It has the verdict by its buttons, so ours gives way."""
-        drawn = zip(self.tape.events, self._drawn, strict=False)
+        drawn = zip(self.buffer.events, self._drawn, strict=False)
         repeated = [shown[0].layout for event, shown in drawn if event == verdict]
         for layout in repeated:
             layout.display = "none"
@@ -117,16 +117,16 @@ class LiveTranscript:
         self._status.value = markup.frame(working(line, stoppable=False))
 
     def _draw(self) -> None:
-        tape, drawn = self.tape, self._drawn
+        buffer, drawn = self.buffer, self._drawn
         # The last entry may have grown, or be reasoning that is now to be folded.
-        for index in range(max(len(drawn) - 1, 0), len(tape)):
-            event, new = tape[index], index == len(drawn)
+        for index in range(max(len(drawn) - 1, 0), len(buffer)):
+            event, new = buffer[index], index == len(drawn)
             if new:
                 drawn.append([html()])
                 self._settled, self._open_fence = 0, ""
             if isinstance(event, Said):
                 self._stream(event.text, drawn[index])
-            elif isinstance(event, Thought) and index == len(tape) - 1:
+            elif isinstance(event, Thought) and index == len(buffer) - 1:
                 tail = render_html.reasoning(event.text[-_REASONING_IN_VIEW:])
                 drawn[index][0].value = markup.frame(markup.div(markup.QUIET, "Reasoning…"), tail)
             elif new or isinstance(event, Thought):

@@ -15,7 +15,7 @@ import msgspec
 
 from reasonix_nb.verification.record import Failure, Job, Record
 from reasonix_nb.verification.results import Result
-from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Route
+from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Sandbox
 from reasonix_nb.verification.scratch import remove
 
 MAX_OUTPUT_BYTES = 64 * 2**20
@@ -44,7 +44,7 @@ class Run:
     """Starts at once, imports `imports`, and waits for `begin`."""
 
     def __init__(
-        self, route: Route, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
+        self, route: Sandbox, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
     ) -> None:
         self.job = Job([])
         self.imports = imports
@@ -63,7 +63,7 @@ class Run:
             remove(self._folder)
             raise
 
-    def _start(self, route: Route) -> None:
+    def _start(self, route: Sandbox) -> None:
         for name in CHANNEL_FILES:
             (self._folder / name).touch(mode=0o600)
         launch = route.launch(self._folder, self._tick)

@@ -10,7 +10,7 @@ from reasonix_nb.verification import cache as caching
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Run, environment
-from reasonix_nb.verification.sandbox.protocol import Route
+from reasonix_nb.verification.sandbox.protocol import Sandbox
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Side
 
@@ -46,7 +46,7 @@ class Runner:
         self._early: dict[str, Run | None] = {}
         self._spare: Run | None = None
 
-    def prepare(self, route: Route, original: Side) -> None:
+    def prepare(self, route: Sandbox, original: Side) -> None:
         job = Job(original.code)
         key = self._key(route, job)
         if key in self._early:
@@ -55,20 +55,20 @@ class Runner:
         self._early[key] = None if self._cached(key, job) else self._start(route).begin(job)
         self._spare = self._start(route, self._safe_imports(original))
 
-    def start_original(self, route: Route, job: Job) -> Run | Result:
+    def start_original(self, route: Sandbox, job: Job) -> Run | Result:
         key = self._key(route, job)
         if cached := self._cached(key, job):
             return cached
         return self._adopt(self._early.pop(key, None)) or self._start(route).begin(job)
 
-    def start_draft(self, route: Route, draft: Side) -> Run:
+    def start_draft(self, route: Sandbox, draft: Side) -> Run:
         """A process that waits for its job."""
         spare, self._spare = self._spare, None
         # Importing a module that the draft has dropped could hide that it was needed.
         fits = spare and not draft.files and set(spare.imports) <= set(self._safe_imports(draft))
         return self._adopt(spare if fits else None) or self._start(route)
 
-    def finish(self, route: Route, started: dict[str, Run | Result]) -> list[Result]:
+    def finish(self, route: Sandbox, started: dict[str, Run | Result]) -> list[Result]:
         """Wait for them all. Any but the one named `draft` goes into the cache."""
         while runs := {name: run for name, run in started.items() if isinstance(run, Run)}:
             for name, run in runs.items():
@@ -86,7 +86,7 @@ class Runner:
         self._spare = None
         self._opened.close()
 
-    def _conclude(self, route: Route, run: Run, *, is_draft: bool) -> Run | Result:
+    def _conclude(self, route: Sandbox, run: Run, *, is_draft: bool) -> Run | Result:
         result = run.result()
         if run.early and not run.stopped_because:
             # Until the check, the draft's process read only modules, and those are always known.
@@ -97,7 +97,7 @@ class Runner:
             self._cache.put(self._key(route, run.job), run.job, result)
         return result
 
-    def _key(self, route: Route, job: Job) -> str:
+    def _key(self, route: Sandbox, job: Job) -> str:
         return caching.key(job, self._folder, route.name, environment())
 
     def _cached(self, key: str, job: Job) -> Result | None:
@@ -105,7 +105,7 @@ class Runner:
             self._opened.enter_context(result.file)
         return result
 
-    def _start(self, route: Route, imports: Sequence[str] = ()) -> Run:
+    def _start(self, route: Sandbox, imports: Sequence[str] = ()) -> Run:
         run = Run(route, scratch_folder(self._home), self._progress.tick, imports)
         self._opened.callback(run.close)
         return run

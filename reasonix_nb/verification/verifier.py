@@ -18,7 +18,7 @@ from reasonix_nb.verification.runner import Progress, Runner
 from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
 from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
 from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
-from reasonix_nb.verification.sandbox.protocol import Route
+from reasonix_nb.verification.sandbox.protocol import Sandbox
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Edit, Side
 from reasonix_nb.verification.verdict import Judge
@@ -124,7 +124,7 @@ class Verifier:
     def _copy(self, original: Side, draft: Side) -> Copy:
         return Copy(self._folder, self._home, original.texts + draft.texts, self._progress.tick)
 
-    def _judged(self, route: Route, original: Side, draft: Side) -> Report:
+    def _judged(self, route: Sandbox, original: Side, draft: Side) -> Report:
         runner, job = self._runner, Job(original.code, original.files)
         old, new = runner.start_original(route, job), runner.start_draft(route, draft)
         edit = Edit.between(original, draft)

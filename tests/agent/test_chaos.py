@@ -105,7 +105,7 @@ def test_nothing_is_invalid_unexplained_unbilled_or_lost(tmp_path, seed):
                     agent.ask(f"prompt {step}", mode=rng.choice(["auto", "auto", "code", "plan"]))
                 elif action in ("undo", "redo", "compact"):
                     getattr(agent, action)()
-            assert not agent.desk.is_busy
+            assert not agent.session.is_busy
             if action == "edit":
                 user_edits()
             elif action == "restart":

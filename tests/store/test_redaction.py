@@ -2,7 +2,7 @@ import pytest
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook import variables
-from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.redaction import Redactor
 
 BODY = "Zq7" * 12
 
@@ -27,9 +27,9 @@ BODY = "Zq7" * 12
     ],
 )
 def test_a_secret_is_masked_and_can_be_put_back(text):
-    vault = Vault("salt")
-    assert "Zq7" not in (masked := vault.mask(text))
-    assert vault.unmask(masked) == text and vault.mask(masked) == masked
+    redactor = Redactor("salt")
+    assert "Zq7" not in (masked := redactor.mask(text))
+    assert redactor.unmask(masked) == text and redactor.mask(masked) == masked
 
 
 @pytest.mark.parametrize(
@@ -46,14 +46,14 @@ def test_a_secret_is_masked_and_can_be_put_back(text):
     ],
 )
 def test_ordinary_text_is_left_alone(text):
-    assert Vault("salt").mask(text) == text
+    assert Redactor("salt").mask(text) == text
 
 
 def test_a_secret_that_a_summary_clipped_is_still_masked():
     namespace = {"url": f"postgresql://analytics_reader:{BODY}@db/x", "api_key": BODY * 3}
-    assert "Zq7" not in Vault("salt").mask(variables.listing(namespace))
+    assert "Zq7" not in Redactor("salt").mask(variables.listing(namespace))
 
 
 def test_a_placeholder_that_stands_for_nothing_is_never_written():
     with pytest.raises(ReasonixError, match="no longer known"):
-        Vault("salt").unmask("key = '<secret-0123abcd>'")
+        Redactor("salt").unmask("key = '<secret-0123abcd>'")

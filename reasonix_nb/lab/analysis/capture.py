@@ -14,10 +14,10 @@ import httpx
 
 from reasonix_nb.lab.analysis.sources import line_of
 from reasonix_nb.lab.exchanges import Exchange, share_messages, wire_usage
-from reasonix_nb.llm.failures import Passing
-from reasonix_nb.llm.stream import Assembly
+from reasonix_nb.llm.failures import RetryableError
+from reasonix_nb.llm.stream import StreamAccumulator
 from reasonix_nb.storage import write_private
-from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.redaction import Redactor
 
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 
@@ -32,7 +32,7 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
     def __init__(self, through: Any = None) -> None:
         self.exchanges: list[Exchange] = []
         self._through = through
-        self._vault = Vault(secrets.token_hex(16))
+        self._redactor = Redactor(secrets.token_hex(16))
         self._lock = threading.Lock()
 
     def __repr__(self) -> str:
@@ -70,7 +70,7 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
         if not (isinstance(body, dict) and isinstance(body.get("messages"), list)):
             return response
         with self._lock:
-            self._vault.learn(request.headers.get(h, "").split(" ")[-1] for h in _KEY_HEADERS)
+            self._redactor.learn(request.headers.get(h, "").split(" ")[-1] for h in _KEY_HEADERS)
             exchange = Exchange(self._masked(body), at, response.status_code, whole=False)
             if self.exchanges:
                 share_messages(self.exchanges[-1].body, exchange.body)
@@ -82,9 +82,9 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
         return response
 
     def _finish(self, exchange: Exchange, headers: httpx.Headers, data: bytes) -> None:
-        assembly = Assembly(lambda event: None)
+        assembly = StreamAccumulator(lambda event: None)
         # A reply that cannot be read is the program's business, not a reason to fail it.
-        with suppress(Passing, httpx.DecodingError):
+        with suppress(RetryableError, httpx.DecodingError):
             data = httpx.Response(200, headers=headers, content=data).content
             events = [line[5:] for line in data.splitlines() if line.startswith(b"data:")]
             for event in events or [data]:
@@ -100,7 +100,7 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
             return {key: self._masked(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._masked(item) for item in value]
-        return self._vault.masked(value)
+        return self._redactor.masked(value)
 
 
 class _Copying(httpx.SyncByteStream, httpx.AsyncByteStream):

@@ -47,7 +47,7 @@ def line_of(exchange: Exchange) -> str:
 
 
 def _sent_by(agent: Figures) -> Iterator[Exchange]:
-    conversation = agent.desk.conversation
+    conversation = agent.session.conversation
     for request in conversation.requests:
         attempt = request.attempt
         usage = wire_usage(attempt.usage)

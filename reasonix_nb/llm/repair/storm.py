@@ -55,7 +55,7 @@ class Storm:
         return "stop" if times >= STOP_AT else "warn" if times >= WARN_AT else "fine"
 
 
-class Echo:
+class RepetitionDetector:
     """Watches one stream of text for a short phrase that repeats without end."""
 
     def __init__(self) -> None:

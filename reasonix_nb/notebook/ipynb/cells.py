@@ -68,7 +68,9 @@ def _results(cell: Cell, in_lines: bool) -> dict[str, Any]:
     return {"execution_count": cell.count, "outputs": [dict(sorted(o.items())) for o in outputs]}
 
 
-def spell_new(cell: Cell, has_id: bool, order: Sequence[str], in_lines: bool, style: Style) -> str:
+def serialize_new(
+    cell: Cell, has_id: bool, order: Sequence[str], in_lines: bool, style: Style
+) -> str:
     """A cell that is new to the file, with its keys in the `order` that the others have."""
     stored = {
         "metadata": {},
@@ -81,24 +83,26 @@ def spell_new(cell: Cell, has_id: bool, order: Sequence[str], in_lines: bool, st
     keys = sorted(stored)
     if list(order) != sorted(order):
         keys.sort(key=lambda key: order.index(key) if key in order else len(order))
-    return style.spell({key: stored[key] for key in keys}, DEPTH)
+    return style.serialize({key: stored[key] for key in keys}, DEPTH)
 
 
-def respell(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -> str:
+def reserialize(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -> str:
     """`text`, which spells `old`, with only the members that differ in `new` written again."""
     items, _ = read_items(text, 0)
     values = {item.key: text[item.value_start : item.end] for item in items}
     changes: dict[str, str | None] = {}
     if new.source != old.source:
-        changes["source"] = style.respell_text(values.get("source", "[]"), new.source, DEPTH + 1)
+        changes["source"] = style.reserialize_text(
+            values.get("source", "[]"), new.source, DEPTH + 1
+        )
     if retyped := new.kind != old.kind:
-        changes["cell_type"] = style.spell(new.kind)
+        changes["cell_type"] = style.serialize(new.kind)
         unfit = ["attachments"] if new.kind == "code" else ["execution_count", "outputs"]
         changes |= dict.fromkeys(unfit)
     differs = {"execution_count": new.count != old.count, "outputs": new.outputs != old.outputs}
     for key, value in _results(new, in_lines).items():
         if retyped or differs[key]:
-            changes[key] = style.spell(value, DEPTH + 1)
+            changes[key] = style.serialize(value, DEPTH + 1)
     members = [
         item.lead + text[item.start : item.value_start] + spelled
         for item in items

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from reasonix_nb.errors import Conflict, ReasonixError
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.notebook.ipynb.cells import DEPTH, respell, spell_new, to_cell
+from reasonix_nb.notebook.ipynb.cells import DEPTH, reserialize, serialize_new, to_cell
 from reasonix_nb.notebook.ipynb.json_text import Style, read_value
 from reasonix_nb.notebook.ipynb.parse import MADE_UP, Parsed, parse
 from reasonix_nb.storage import write_atomically
@@ -155,7 +155,7 @@ def _kept(old: Parsed, index: int, cell: Cell, style: Style) -> tuple[str, Cell]
     before, (start, end) = old.cells[index], old.spans[index]
     if replace(cell, extra=before.extra) == before:
         return old.text[start:end], before
-    text = respell(old.text[start:end], before, cell, old.in_lines, style)
+    text = reserialize(old.text[start:end], before, cell, old.in_lines, style)
     return text, to_cell(read_value(text, 0)[0], cell.id)
 
 
@@ -164,5 +164,5 @@ def _new(old: Parsed, cell: Cell, id_is_taken: bool, style: Style) -> tuple[str,
     fits = _VALID_ID.fullmatch(cell.id) if has_id else cell.id.startswith(MADE_UP)
     if id_is_taken or not fits:
         cell = replace(cell, id=("" if has_id else MADE_UP) + secrets.token_hex(4))
-    text = spell_new(cell, has_id, old.key_order, old.in_lines, style)
+    text = serialize_new(cell, has_id, old.key_order, old.in_lines, style)
     return text, to_cell(read_value(text, 0)[0], cell.id)

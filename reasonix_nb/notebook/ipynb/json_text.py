@@ -102,7 +102,7 @@ class Style:
     def comma(self, depth: int) -> str:
         return "," + (self.lead(depth) or " " * self.colon.endswith(" "))
 
-    def spell(self, value: Any, depth: int = 0) -> str:
+    def serialize(self, value: Any, depth: int = 0) -> str:
         spelled = json.dumps(
             value,
             ensure_ascii=self.ascii,
@@ -119,7 +119,7 @@ class Style:
         inside = self.comma(depth + 1).join(items)
         return f"{brackets[0]}{self.lead(depth + 1)}{inside}{self.lead(depth)}{brackets[1]}"
 
-    def respell_text(self, old: str, new: str, depth: int) -> str:
+    def reserialize_text(self, old: str, new: str, depth: int) -> str:
         """Spell `new` as `old` is spelled: as a string or a list, unchanged lines as they were."""
         if old.startswith("["):
             strings = [old[item.start + 1 : item.end - 1] for item in read_items(old, 0)[0]]
@@ -127,7 +127,7 @@ class Style:
             strings = [old[1:-1]] if old.startswith('"') else []
         pieces = [piece for string in strings for piece in _SPELLED_LINE.findall(string) if piece]
         known = {read_value(f'"{piece}"', 0)[0]: piece for piece in pieces}
-        spelled = [f'"{known.get(line) or self.spell(line)[1:-1]}"' for line in lines(new)]
+        spelled = [f'"{known.get(line) or self.serialize(line)[1:-1]}"' for line in lines(new)]
         whole = '"' + "".join(line[1:-1] for line in spelled) + '"'
         if old.startswith('"'):
             return whole

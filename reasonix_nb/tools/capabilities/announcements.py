@@ -12,7 +12,7 @@ from reasonix_nb.notebook.handles import digest
 from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 _NAMED_WHEN_NEEDED = ("job_output", "job_kill", "skill", "forget", "web_search")
 _ALWAYS = " ".join(name for name in BUILT_IN if name not in _NAMED_WHEN_NEEDED)
@@ -39,17 +39,17 @@ class Survey:
         self._stamps: dict[str, object] = {}
         self._items: list[_Item] = []
 
-    def items(self, bench: Bench) -> list[_Item]:
-        notebook = bench.workspace.document.path
-        key = notebook or Path.cwd(), bench.settings
+    def items(self, context: ToolContext) -> list[_Item]:
+        notebook = context.workspace.document.path
+        key = notebook or Path.cwd(), context.settings
         if key != self._key or any(_stamp(path) != old for path, old in self._stamps.items()):
-            project, self._key, self._stamps = Project(notebook, bench.settings), None, {}
+            project, self._key, self._stamps = Project(notebook, context.settings), None, {}
             items = []
             for read in (self._instructions, self._memories, self._skills, self._servers):
                 try:
-                    items += list(read(bench, project))
+                    items += list(read(context, project))
                 except (ReasonixError, OSError) as error:
-                    bench.emit(Notice(str(error), warning=True))
+                    context.emit(Notice(str(error), warning=True))
             self._key, self._items = key, items
         return self._items
 
@@ -57,7 +57,7 @@ class Survey:
         stamp = self._stamps[str(path)] = _stamp(str(path))
         return stamp is not None
 
-    def _instructions(self, bench: Bench, project: Project) -> Iterator[_Item]:
+    def _instructions(self, context: ToolContext, project: Project) -> Iterator[_Item]:
         for path, boundary in project.instruction_files():
             if not self._exists(path):
                 continue
@@ -68,22 +68,22 @@ class Survey:
                     raise ReasonixError("It is no plain file, or a link leads out or to a secret.")
                 text = read_text(path).content.replace("\r\n", "\n").strip()
             except (ReasonixError, OSError) as error:
-                bench.emit(Notice(f"{path} was not read. {error}", warning=True))
+                context.emit(Notice(f"{path} was not read. {error}", warning=True))
                 continue
             name = os.path.relpath(path, project.root) if boundary else f"the user's {path.name}"
-            if len(text) > (limit := min(_LONGEST_INSTRUCTIONS, bench.window // 4)):
-                bench.emit(Notice(f"Only {limit:,} characters of {path} are sent.", warning=True))
-                text = bench.bounded(text, limit)
+            if len(text) > (limit := min(_LONGEST_INSTRUCTIONS, context.window // 4)):
+                context.emit(Notice(f"Only {limit:,} characters of {path} are sent.", warning=True))
+                text = context.bounded(text, limit)
             if text:
                 yield _Item("instructions", name, text)
 
-    def _memories(self, bench: Bench, project: Project) -> Iterator[_Item]:
+    def _memories(self, context: ToolContext, project: Project) -> Iterator[_Item]:
         if self._exists(project.memory_file()):
             from reasonix_nb.tools.capabilities.memory import memories
 
             yield from (_Item("memory", m.id, f"{m.id}: {m.text}") for m in memories(project))
 
-    def _skills(self, bench: Bench, project: Project) -> Iterator[_Item]:
+    def _skills(self, context: ToolContext, project: Project) -> Iterator[_Item]:
         if folders := [folder for folder, _ in project.skill_folders() if self._exists(folder)]:
             from reasonix_nb.tools.capabilities import skills
 
@@ -93,38 +93,38 @@ class Survey:
                 if each.status == "on":
                     yield _Item("skill", each.name, f"{each.name}: {each.description}")
 
-    def _servers(self, bench: Bench, project: Project) -> Iterator[_Item]:
+    def _servers(self, context: ToolContext, project: Project) -> Iterator[_Item]:
         if [path for path in project.server_files() if self._exists(path)]:
             from reasonix_nb.tools.capabilities.files.text import first_line
             from reasonix_nb.tools.capabilities.mcp.config import servers
 
             found, problems = servers(project)
             for problem in problems[:5]:
-                bench.emit(Notice(problem, warning=True))
+                context.emit(Notice(problem, warning=True))
             for name, server in found.items():
                 line = f"{name}: {first_line(server.launch.description)}".rstrip(": ")
                 yield _Item("server", name, line)
 
 
-def news(bench: Bench) -> list[str]:
-    view, settings = bench.view, bench.settings
+def news(context: ToolContext) -> list[str]:
+    view, settings = context.view, context.settings
     if settings.mojeek_key:
-        bench.vault.learn([settings.mojeek_key])
+        context.redactor.learn([settings.mojeek_key])
     names = _ALWAYS + " web_search" * bool(settings.searxng_url or settings.mojeek_key)
-    notes = [f"use: {names} help"] if view.is_news("use", digest(names)) else []
-    items = [*bench.registry.kept(Survey).items(bench)]
+    notes = [f"use: {names} help"] if view.mark_seen("use", digest(names)) else []
+    items = [*context.registry.kept(Survey).items(context)]
     items += [_Item("function", name, offer.usage) for name, offer in offered().items()]
     subjects = [f"{item.kind} {item.name}" for item in items]
     lines: dict[str, list[str]] = {}
     for subject, item in zip(subjects, items, strict=True):
         again = ", in place of the earlier ones" if view.fact(subject) else ""
-        if view.is_news(subject, digest(item.text)):
+        if view.mark_seen(subject, digest(item.text)):
             heading = _HEADINGS.get(item.kind) or f"Follow these instructions ({item.name}){again}:"
             lines.setdefault(heading, []).append(item.text)
     notes += ["\n".join([heading, *texts]) for heading, texts in lines.items()]
     before = view.fact("on offer").splitlines()
-    if view.is_news("on offer", "\n".join(subjects)):
-        gone = [each for each in before if each not in subjects and view.is_news(each, "")]
+    if view.mark_seen("on offer", "\n".join(subjects)):
+        gone = [each for each in before if each not in subjects and view.mark_seen(each, "")]
         notes += [f"Withdrawn: {', '.join(gone)}."] if gone else []
     return [f"<note>{_as_text(note)}</note>" for note in notes]
 

@@ -11,7 +11,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.tools.capabilities.functions import described
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 
 
 class BuiltIn:
@@ -26,8 +26,8 @@ class BuiltIn:
         shown = (described(p.replace(annotation=plain[p.name])) for p in self._parameters.values())
         return f"{self._function.__name__}({', '.join(shown)}) {self._function.__doc__}"
 
-    def call(self, bench: Bench, arguments: Json) -> Result:
-        result = self._function(bench, **self._checked(arguments))
+    def call(self, context: ToolContext, arguments: Json) -> Result:
+        result = self._function(context, **self._checked(arguments))
         return Result(result) if isinstance(result, str) else result
 
     def _checked(self, arguments: Json) -> Json:

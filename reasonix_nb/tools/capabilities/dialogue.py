@@ -8,28 +8,30 @@ from msgspec import Meta
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Checklist
 from reasonix_nb.gate import Approval
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 Choice = Annotated[str, Meta(min_length=1, max_length=120)]
 
 _BOX = re.compile(r"\s*(?:[-*] )?\[([ xX]?)\]\s*")
 
 
-def todo(bench: Bench, items: Annotated[list[str | dict[str, Any]], Meta(max_length=50)]) -> str:
+def todo(
+    context: ToolContext, items: Annotated[list[str | dict[str, Any]], Meta(max_length=50)]
+) -> str:
     """Show the user your whole to-do list. Begin a finished item with [x]."""
-    steps = tuple((bench.bounded(text, 300), done) for text, done in map(_step, items))
-    bench.emit(Checklist("To do", steps))
+    steps = tuple((context.bounded(text, 300), done) for text, done in map(_step, items))
+    context.emit(Checklist("To do", steps))
     return "Shown."
 
 
 def ask_user(
-    bench: Bench,
+    context: ToolContext,
     question: Annotated[str, Meta(min_length=1, max_length=2000)],
     choices: Annotated[list[Choice], Meta(min_length=1, max_length=8)],
 ) -> str:
     """Ask the user to choose. They may answer in their own words instead."""
     asked = Approval(question, needs_person=True, choices=tuple(dict.fromkeys(choices)))
-    decision = bench.gate.approver.ask(asked)
+    decision = context.gate.approver.ask(asked)
     if decision.note:
         return f"The user answered: {decision.note}"
     who = "Nobody is there to ask" if decision.answer == "nobody" else "The user did not choose"

@@ -15,7 +15,7 @@ from reasonix_nb.llm.messages import Json
 from reasonix_nb.tools.capabilities import schemas
 from reasonix_nb.tools.capabilities.background import finished
 from reasonix_nb.tools.capabilities.functions import Offer
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 
 
 class Function:
@@ -41,8 +41,8 @@ class Function:
     def describe(self) -> str:
         return schemas.described(self._name, inspect.getdoc(self._offer.function), self._schema)
 
-    def call(self, bench: Bench, arguments: Json) -> Result:
-        arguments = schemas.nested(bench, arguments, self._schema)
+    def call(self, context: ToolContext, arguments: Json) -> Result:
+        arguments = schemas.nested(context, arguments, self._schema)
         given = self._checked(arguments)
         shown = ", ".join(
             f"{key}={value if key in self._by_name else repr(value)}"
@@ -51,7 +51,7 @@ class Function:
         approval = Approval(
             "Call this function?", code=(Code(self._name, f"{self._name}({shown})"),)
         )
-        bench.gate.check(approval, reads_only=self._offer.reads_only)
+        context.gate.check(approval, reads_only=self._offer.reads_only)
         first = [each for each in self._parameters if each.kind is each.POSITIONAL_ONLY]
         positional = [given.pop(each.name, each.default) for each in first]
         printed = io.StringIO()

@@ -13,7 +13,7 @@ from reasonix_nb.gate import Approval
 from reasonix_nb.notebook.handles import digest
 from reasonix_nb.storage import private_folder, write_private
 from reasonix_nb.tools.capabilities.project import Project
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 MOST_MEMORIES = 100
 
@@ -34,11 +34,11 @@ class _File(Struct):
 
 
 def remember(
-    bench: Bench, text: Annotated[str, Meta(max_length=500)], everywhere: bool = False
+    context: ToolContext, text: Annotated[str, Meta(max_length=500)], everywhere: bool = False
 ) -> str:
     """Keep a fact for later conversations in this project, or `everywhere`."""
-    project = Project(bench.workspace.document.path, bench.settings)
-    text = " ".join(bench.vault.mask(text).split())
+    project = Project(context.workspace.document.path, context.settings)
+    text = " ".join(context.redactor.mask(text).split())
     if not text or "<secret-" in text:
         raise ReasonixError("A memory cannot be empty, or hold a secret.")
     memory, known = Memory("" if everywhere else str(project.root), text), memories(project)
@@ -47,20 +47,20 @@ def remember(
     if len(known) >= MOST_MEMORIES:
         raise ReasonixError(f"There are {MOST_MEMORIES} memories already. Use forget(id) first.")
     question = f"Remember this in {'every' if everywhere else 'this'} project?"
-    bench.gate.check(Approval(question, details=(text,), needs_person=everywhere))
+    context.gate.check(Approval(question, details=(text,), needs_person=everywhere))
     with _changing(project) as stored:
         stored += [] if memory in stored else [memory]
-    bench.emit(Notice(f"Remembered: {text} (`%reasonix memory delete {memory.id}` forgets it.)"))
+    context.emit(Notice(f"Remembered: {text} (`%reasonix memory delete {memory.id}` forgets it.)"))
     return f"Remembered as {memory.id}."
 
 
-def forget(bench: Bench, id: str) -> str:
+def forget(context: ToolContext, id: str) -> str:
     """Delete a memory."""
-    project = Project(bench.workspace.document.path, bench.settings)
+    project = Project(context.workspace.document.path, context.settings)
     if not (found := [memory for memory in memories(project) if memory.id == id]):
         raise ReasonixError(f"There is no memory {id}.")
     everywhere = not found[0].project
-    bench.gate.check(Approval("Forget this?", details=(found[0].text,), needs_person=everywhere))
+    context.gate.check(Approval("Forget this?", details=(found[0].text,), needs_person=everywhere))
     delete(project, found[0])
     return "Forgotten."
 

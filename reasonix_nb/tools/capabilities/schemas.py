@@ -6,7 +6,7 @@ from typing import Any
 from reasonix_nb.events import Repaired
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.llm.repair.flatten import flatten, nest
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 _BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
 _LITERAL = ("default", "const", "enum", "examples")
@@ -20,9 +20,9 @@ def described(name: str, description: str | None, schema: Json) -> str:
     return f"{name}: {(description or '').strip()}".rstrip(": ") + f"\n{text}"
 
 
-def nested(bench: Bench, arguments: Json, schema: Json) -> Json:
+def nested(context: ToolContext, arguments: Json, schema: Json) -> Json:
     if (result := nest(arguments, schema)) != arguments:
-        bench.emit(Repaired("flatten", "Dotted arguments were nested again."))
+        context.emit(Repaired("flatten", "Dotted arguments were nested again."))
     return result
 
 

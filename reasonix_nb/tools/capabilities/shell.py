@@ -13,7 +13,7 @@ from reasonix_nb.settings import Seconds
 from reasonix_nb.tools import review
 from reasonix_nb.tools.capabilities.files.reading import Folder
 from reasonix_nb.tools.capabilities.jobs import Job
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 
 MOST_JOBS = 8
 
@@ -30,23 +30,23 @@ class Jobs(ExitStack):
 
 
 def shell(
-    bench: Bench, command: str, timeout: Seconds | None = None, background: bool = False
+    context: ToolContext, command: str, timeout: Seconds | None = None, background: bool = False
 ) -> Result:
     """Run a command in the project folder, after applying any drafted files. It is ended after \
 `timeout` seconds, unless it is a `background` job."""
-    bench.gate.forbid_in_plan()
+    context.gate.forbid_in_plan()
     if not command.strip() or "\0" in command or "<secret-" in command:
         raise ReasonixError("The command is empty, or holds a NUL or a masked secret.")
-    folder, jobs = Folder(bench), bench.registry.kept(Jobs)
+    folder, jobs = Folder(context), context.registry.kept(Jobs)
     if background and sum(job.wait(0) is None for job in jobs.started) >= MOST_JOBS:
         raise ReasonixError(f"{MOST_JOBS} jobs are running already. End one with job_kill.")
-    if folder.drafted and bench.workspace.document.writable:
-        review.clear(bench, bench.workspace.cells())
+    if folder.drafted and context.workspace.document.writable:
+        review.clear(context, context.workspace.cells())
     question = "Start this command in the background?" if background else "Run this command?"
-    bench.gate.check(Approval(question, code=(Code(f"in {folder.root}", command, "bash"),)))
-    seconds = timeout or bench.settings.shell_timeout
-    bench.emit(Progress("Running the command"))
-    job = Job(command, folder.root, without_api_keys(bench.settings))
+    context.gate.check(Approval(question, code=(Code(f"in {folder.root}", command, "bash"),)))
+    seconds = timeout or context.settings.shell_timeout
+    context.emit(Progress("Running the command"))
+    job = Job(command, folder.root, without_api_keys(context.settings))
     if background:
         jobs.callback(job.end)
         jobs.started.append(job)
@@ -61,18 +61,20 @@ def shell(
     return _report(job, f"Exit code {code}." if code else "", code)
 
 
-def job_output(bench: Bench, job: int, wait: Annotated[float, Meta(ge=0, le=3600)] = 0) -> Result:
+def job_output(
+    context: ToolContext, job: int, wait: Annotated[float, Meta(ge=0, le=3600)] = 0
+) -> Result:
     """A job's new output, after waiting up to `wait` seconds for it to end."""
-    running = bench.registry.kept(Jobs).numbered(job)
-    bench.emit(Progress(f"Waiting for job {job}"))
+    running = context.registry.kept(Jobs).numbered(job)
+    context.emit(Progress(f"Waiting for job {job}"))
     code = running.wait(max(wait, 0.1))
     return _report(running, "Still running." if code is None else f"Exit code {code}.", code or 0)
 
 
-def job_kill(bench: Bench, job: int) -> Result:
+def job_kill(context: ToolContext, job: int) -> Result:
     """End a job and whatever it started."""
-    bench.gate.forbid_in_plan()
-    running = bench.registry.kept(Jobs).numbered(job)
+    context.gate.forbid_in_plan()
+    running = context.registry.kept(Jobs).numbered(job)
     running.end()
     return _report(running, f"Job {job} is ended.", 0)
 

@@ -10,7 +10,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.tools.capabilities.files.reading import Count, show
 from reasonix_nb.tools.capabilities.files.text import first_line, read_text
 from reasonix_nb.tools.capabilities.project import Project, real
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 MOST_SKILLS = 200
 
@@ -34,9 +34,9 @@ class Skill(NamedTuple):
     path: Path
 
 
-def skill(bench: Bench, name: str, file: str = "", offset: Count = 1) -> str:
+def skill(context: ToolContext, name: str, file: str = "", offset: Count = 1) -> str:
     """Load a skill's instructions, or another `file` from its folder."""
-    project = Project(bench.workspace.document.path, bench.settings)
+    project = Project(context.workspace.document.path, context.settings)
     usable = {each.name: each for each in discover(project) if each.status == "on"}
     if name not in usable:
         raise ReasonixError(f"There is no skill `{name}`. Skills: {', '.join(usable) or 'none'}.")
@@ -46,12 +46,12 @@ def skill(bench: Bench, name: str, file: str = "", offset: Count = 1) -> str:
         raise ReasonixError(f"Refused: {file} is not one of the skill's own plain files.")
     text = read_text(path)
     if file:
-        return show(bench, path, text, max(offset, 1), 2000)
+        return show(context, path, text, max(offset, 1), 2000)
     body = text._replace(content=_split(text.content)[1])
     within = (each for each in islice(folder.rglob("*"), 200) if project.unasked(each, folder))
     others = sorted(each.relative_to(folder).as_posix() for each in within if each != main)
     listing = f"\n[In {folder}, to load with `file`: {' '.join(others[:30])}]" if others else ""
-    return show(bench, path, body, max(offset, 1), 2000) + listing
+    return show(context, path, body, max(offset, 1), 2000) + listing
 
 
 def discover(project: Project) -> list[Skill]:

@@ -18,7 +18,7 @@ class Launch(Struct):
     place: Place
 
 
-class Route(Protocol):
+class Sandbox(Protocol):
     @property
     def name(self) -> str:
         """The protection, in the words of the verdict."""

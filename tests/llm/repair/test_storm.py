@@ -4,7 +4,7 @@ import json
 import pytest
 
 from reasonix_nb.llm.messages import ToolCall
-from reasonix_nb.llm.repair.storm import Echo, Storm, merge_duplicates
+from reasonix_nb.llm.repair.storm import RepetitionDetector, Storm, merge_duplicates
 
 
 def call(name, value=""):
@@ -17,7 +17,7 @@ def verdicts(steps):
 
 
 def echoes(text, size=7):
-    echo = Echo()
+    echo = RepetitionDetector()
     return any(echo.feed(text[at : at + size]) for at in range(0, len(text), size))
 
 

@@ -17,40 +17,40 @@ from reasonix_nb.tools.capabilities.files.reading import (
     show,
 )
 from reasonix_nb.tools.capabilities.files.text import MAX_BYTES, Text
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 
-def edit_file(bench: Bench, path: str, patch: str) -> str:
+def edit_file(context: ToolContext, path: str, patch: str) -> str:
     """Add SEARCH/REPLACE blocks, written as for a cell, to the draft."""
     lines = patch.replace("\r\n", "\n").strip("\n").split("\n")
     blocks = "\n".join(lines[lines[0].startswith("@@ ") :])
 
     def change(old: str) -> str:
-        return edited(old, bench.vault.unmask(blocks).split("\n"), path)
+        return edited(old, context.redactor.unmask(blocks).split("\n"), path)
 
-    return _draft(bench, path, change, whole=False)
+    return _draft(context, path, change, whole=False)
 
 
-def write_file(bench: Bench, path: str, content: str) -> str:
+def write_file(context: ToolContext, path: str, content: str) -> str:
     """Add a new file, or the whole new text of one that you have read, to the draft."""
 
     def change(old: str) -> str:
-        new = bench.vault.unmask(content)
+        new = context.redactor.unmask(content)
         if old.strip() and not new.strip():
             raise ReasonixError(f"`content` is empty, and {path} is not.")
         return re.sub(r"\r?\n", "\r\n", new) if "\r\n" in old else new
 
-    return _draft(bench, path, change, whole=True)
+    return _draft(context, path, change, whole=True)
 
 
-def _draft(bench: Bench, name: str, change: Callable[[str], str], *, whole: bool) -> str:
-    bench.gate.forbid_in_plan()
-    folder, workspace = Folder(bench), bench.workspace
+def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, whole: bool) -> str:
+    context.gate.forbid_in_plan()
+    folder, workspace = Folder(context), context.workspace
     path = _editable(folder, name, may_be_new=whole)
     old = folder.text(folder.readable(name)) if folder.has(path) else Text("")
-    seen = _require_read(bench, path, old, whole=whole) if folder.has(path) else 0
-    # After a restart the vault has to meet the file's secrets again.
-    bench.vault.mask(old.content)
+    seen = _require_read(context, path, old, whole=whole) if folder.has(path) else 0
+    # After a restart the redactor has to meet the file's secrets again.
+    context.redactor.mask(old.content)
     new = old._replace(content=change(old.content))
     if new == old and folder.has(path):
         raise ReasonixError("Nothing was drafted: the edit changes nothing.")
@@ -61,13 +61,13 @@ def _draft(bench: Bench, name: str, change: Callable[[str], str], *, whole: bool
     files: Files = {str(path): (text_of(str(path)), data.decode(errors="surrogateescape"))}
     if folder.grants_powers(path):
         question = f"{folder.relative(path)} can steer the agent or other tools. Allow this edit?"
-        bench.gate.check(
+        context.gate.check(
             Approval(question, workspace.diffs(Revision(files=files)), needs_person=True)
         )
     cells = workspace.cells()
     lost = workspace.drop_conflicts(cells)
     workspace.amend(cells, workspace.drafted(cells), files)
-    note_seen(bench, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
+    note_seen(context, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
     lines = ["Drafted."]
     if lost:
         lines.append(f"The user changed {' '.join(lost)}, so your earlier edit there is dropped.")
@@ -89,17 +89,17 @@ def _editable(folder: Folder, name: str, *, may_be_new: bool) -> Path:
     return path
 
 
-def _require_read(bench: Bench, path: Path, text: Text, *, whole: bool) -> int:
+def _require_read(context: ToolContext, path: Path, text: Text, *, whole: bool) -> int:
     if not text.complete:
         raise ReasonixError(f"{path.name} is over 4 MB, which is too large to edit here.")
-    seen = lines_seen(bench, path, text)
+    seen = lines_seen(context, path, text)
     if seen is None:
         problem = f"{path.name} changed since you read it"
     elif whole and text.content.strip() and seen < MAX_BYTES:
         problem = f"you have not read all of {path.name}"
     else:
         return seen
-    raise ReasonixError(f"Nothing was drafted: {problem}. It is now:\n{show(bench, path, text)}")
+    raise ReasonixError(f"Nothing was drafted: {problem}. It is now:\n{show(context, path, text)}")
 
 
 def _syntax_error(text: Text) -> str:

@@ -7,7 +7,7 @@ import regex
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.tools.capabilities.files.reading import Folder, is_notebook
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 SECONDS = 10
 _MOST_FOUND = 100
@@ -15,14 +15,14 @@ _LINE = 200
 
 
 def grep(
-    bench: Bench, pattern: str, path: str = ".", glob: str = "", ignore_case: bool = False
+    context: ToolContext, pattern: str, path: str = ".", glob: str = "", ignore_case: bool = False
 ) -> str:
     """Lines that match a regular expression. `glob` (*.py) narrows the files."""
     try:
         wanted = regex.compile(pattern, regex.MULTILINE | (regex.IGNORECASE * ignore_case))
     except (regex.error, RecursionError) as error:
         raise ReasonixError(f"`pattern` is not a regular expression: {error}.") from None
-    folder = Folder(bench)
+    folder = Folder(context)
     files = [f for f in folder.files(path) if not glob.strip(".") or folder.matches(f, glob)]
     found: list[str] = []
     remarks: list[str] = []
@@ -37,7 +37,7 @@ def grep(
                 raise TimeoutError
             for place, text in _texts(folder, file, remarks):
                 # Masked before the lines are matched, or a pattern could spell a secret out.
-                lines = bench.vault.mask(text).split("\n") if search(text) else []
+                lines = context.redactor.mask(text).split("\n") if search(text) else []
                 for number, line in enumerate(lines, 1):
                     if match := search(line):
                         if len(found) == _MOST_FOUND:
@@ -53,7 +53,7 @@ def _texts(folder: Folder, file: Path, remarks: list[str]) -> list[tuple[str, st
     name = folder.relative(file)
     try:
         if is_notebook(file):
-            return [(f"{name} {c.id}", c.source) for c in folder.cells(file) if not c.is_own]
+            return [(f"{name} {c.id}", c.source) for c in folder.cells(file) if not c.is_prompt]
         text = folder.text(file)
     except (ReasonixError, OSError):
         return []

@@ -16,7 +16,7 @@ from reasonix_nb.notebook.ipynb.file import read_cells
 from reasonix_nb.notebook.outputs import as_text
 from reasonix_nb.tools.capabilities.files.text import MAX_BYTES, Text, decoded, read_text
 from reasonix_nb.tools.capabilities.project import Project, is_secret
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 from reasonix_nb.tools.view import View, header
 
 Count = Annotated[int, Meta(ge=0)]
@@ -27,10 +27,10 @@ _MOST_LISTED = 300
 class Folder(Project):
     """The project during one call."""
 
-    def __init__(self, bench: Bench) -> None:
-        super().__init__(bench.workspace.document.path, bench.settings)
-        self._bench = bench
-        workspace = bench.workspace
+    def __init__(self, context: ToolContext) -> None:
+        super().__init__(context.workspace.document.path, context.settings)
+        self._context = context
+        workspace = context.workspace
         files = workspace.draft(workspace.cells()).files if workspace.has_draft else {}
         self.drafted = {Path(path): new for path, (_, new) in files.items() if new is not None}
 
@@ -42,7 +42,7 @@ class Folder(Project):
             raise ReasonixError(f"{name} is {kind}.")
         if is_secret(Path(Path(name).name)) or is_secret(path.relative_to(self.root)):
             question = f"{self.relative(path)} may hold secrets. Let the model read it?"
-            self._bench.gate.check(Approval(question, needs_person=True), reads_only=True)
+            self._context.gate.check(Approval(question, needs_person=True), reads_only=True)
         return path
 
     def has(self, path: Path) -> bool:
@@ -55,7 +55,7 @@ class Folder(Project):
 
     def cells(self, path: Path) -> list[Cell]:
         """The open notebook under its handles; any other numbered by position."""
-        return self._bench.workspace.drafted() if path == self.notebook else numbered(path)
+        return self._context.workspace.drafted() if path == self.notebook else numbered(path)
 
     def files(self, name: str) -> list[Path]:
         """The file of that name, or those in the folder of that name."""
@@ -72,9 +72,9 @@ class Folder(Project):
         return fnmatch(self.relative(path), glob) or path.match(glob.removeprefix("**/"))
 
 
-def list_files(bench: Bench, path: str = ".", glob: str = "") -> str:
+def list_files(context: ToolContext, path: str = ".", glob: str = "") -> str:
     """One folder's entries, with sizes. With `glob` (*.py), the matching files at any depth."""
-    folder = Folder(bench)
+    folder = Folder(context)
     top = folder.inside(path)
     if glob.strip("."):
         lines = [folder.relative(each) for each in folder.files(path) if folder.matches(each, glob)]
@@ -90,27 +90,27 @@ def list_files(bench: Bench, path: str = ".", glob: str = "") -> str:
 
 
 def read_file(
-    bench: Bench, path: str, offset: Count = 1, limit: Count = 400, cells: str = ""
+    context: ToolContext, path: str, offset: Count = 1, limit: Count = 400, cells: str = ""
 ) -> str:
     """`limit` lines from line `offset`. Of another notebook, the code; with `cells` (c3 c5-c7), \
 those cells and their outputs."""
-    folder = Folder(bench)
+    folder = Folder(context)
     file = folder.readable(path)
     if file == folder.notebook:
         raise ReasonixError("That is the open notebook. Use read.")
     if is_notebook(file):
-        return _notebook(bench, folder.cells(file), cells)
-    return show(bench, file, folder.text(file), max(offset, 1), limit or 400)
+        return _notebook(context, folder.cells(file), cells)
+    return show(context, file, folder.text(file), max(offset, 1), limit or 400)
 
 
-def show(bench: Bench, path: Path, text: Text, offset: int = 1, limit: int = 400) -> str:
+def show(context: ToolContext, path: Path, text: Text, offset: int = 1, limit: int = 400) -> str:
     """Some lines, noting that the model has seen this state of the file."""
-    masked = bench.vault.mask(text.content)
+    masked = context.redactor.mask(text.content)
     lines = masked.replace("\r\n", "\n").removesuffix("\n").split("\n")
     if offset > len(lines):
         raise ReasonixError(f"{path.name} has {len(lines)} lines.")
     chosen: list[str] = []
-    room = bench.room - 200
+    room = context.room - 200
     for line in lines[offset - 1 : offset - 1 + limit]:
         if (room := room - len(line) - 1) < 0 and chosen:
             break
@@ -118,23 +118,23 @@ def show(bench: Bench, path: Path, text: Text, offset: int = 1, limit: int = 400
     last = offset - 1 + len(chosen)
     whole = len(chosen) == len(lines) and text.complete
     # Reading on from the part already seen counts as reading it all.
-    known = lines_seen(bench, path, text) or 0
+    known = lines_seen(context, path, text) or 0
     reached = max(known, last) if offset <= known + 1 else known
-    note_seen(bench, path, text, MAX_BYTES if reached >= len(lines) else reached)
+    note_seen(context, path, text, MAX_BYTES if reached >= len(lines) else reached)
     if whole:
         return "\n".join(chosen) or "The file is empty."
     size = f"{len(lines)}" if text.complete else f"the {len(lines)} in its first 4 MB"
     return "\n".join([f"[lines {offset}-{last} of {size}; `offset` goes on]", *chosen])
 
 
-def lines_seen(bench: Bench, path: Path, text: Text) -> int | None:
+def lines_seen(context: ToolContext, path: Path, text: Text) -> int | None:
     """How many lines from the top the model has seen. None if it saw a different text."""
-    state, _, lines = bench.view.fact(_subject(path)).partition(" ")
+    state, _, lines = context.view.fact(_subject(path)).partition(" ")
     return None if state and state != digest(text.content) else int(lines or 0)
 
 
-def note_seen(bench: Bench, path: Path, text: Text, lines: int) -> None:
-    bench.view.is_news(_subject(path), f"{digest(text.content)} {lines}")
+def note_seen(context: ToolContext, path: Path, text: Text, lines: int) -> None:
+    context.view.mark_seen(_subject(path), f"{digest(text.content)} {lines}")
 
 
 def is_notebook(path: Path) -> bool:
@@ -150,15 +150,15 @@ def _subject(path: Path) -> str:
     return f"file {digest(str(path))}"
 
 
-def _notebook(bench: Bench, cells: Sequence[Cell], named: str) -> str:
+def _notebook(context: ToolContext, cells: Sequence[Cell], named: str) -> str:
     if not named:
-        lines = View({}).changes(cells, [0], bench.room * 3 // 4)
+        lines = View({}).changes(cells, [0], context.room * 3 // 4)
         return "\n".join(["[Another notebook: these handles are only for `cells` here]", *lines])
     chosen, lines = select(named, cells), []
     for cell in chosen:
         lines += header(cell), cell.source
         if output := as_text(cell.outputs):
-            lines += "Output:", bench.bounded(output, max(bench.room // 2 // len(chosen), 200))
+            lines += "Output:", context.bounded(output, max(context.room // 2 // len(chosen), 200))
     return "\n".join(lines)
 
 

@@ -14,7 +14,7 @@ from reasonix_nb.tools.capabilities.files.text import first_line
 from reasonix_nb.tools.capabilities.mcp import config
 from reasonix_nb.tools.capabilities.mcp.config import Server
 from reasonix_nb.tools.capabilities.project import Project
-from reasonix_nb.tools.context import Bench, Result
+from reasonix_nb.tools.context import Result, ToolContext
 
 if TYPE_CHECKING:
     from mcp.types import Tool
@@ -43,11 +43,11 @@ class Connections(AbstractContextManager["Connections"]):
 class Remote:
     """One of a server's tools, or with no tool named, the list of them."""
 
-    def __init__(self, bench: Bench, project: Project, server: Server, tool: str) -> None:
-        self._connection = _connect(bench, project, server)
+    def __init__(self, context: ToolContext, project: Project, server: Server, tool: str) -> None:
+        self._connection = _connect(context, project, server)
         self._server, self._tool = server.name, tool
         if tool not in self._connection.tools:
-            self._connection.list_tools(bench.settings.mcp_timeout)
+            self._connection.list_tools(context.settings.mcp_timeout)
         if tool and tool not in self._connection.tools:
             raise ReasonixError(f"{server.name} has no tool `{tool}`.\n{self._listing()}")
 
@@ -55,17 +55,17 @@ class Remote:
         tools = self._connection.tools
         return self._described(tools[self._tool]) if self._tool else self._listing()
 
-    def call(self, bench: Bench, arguments: Json) -> Result:
+    def call(self, context: ToolContext, arguments: Json) -> Result:
         if not self._tool:
             return Result(self._listing())
         tool, name = self._connection.tools[self._tool], f"{self._server}.{self._tool}"
-        arguments = schemas.nested(bench, arguments, tool.input_schema)
+        arguments = schemas.nested(context, arguments, tool.input_schema)
         shown = json.dumps(arguments, indent=1, ensure_ascii=False)
         reads_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        bench.gate.check(Approval(f"Call {name}?", details=(shown,)), reads_only=reads_only)
-        bench.emit(Progress(f"Waiting for {name}"))
+        context.gate.check(Approval(f"Call {name}?", details=(shown,)), reads_only=reads_only)
+        context.emit(Progress(f"Waiting for {name}"))
         try:
-            answer = self._connection.call(tool.name, arguments, bench.settings.mcp_timeout)
+            answer = self._connection.call(tool.name, arguments, context.settings.mcp_timeout)
         except ReasonixError as error:
             if not self._connection.is_alive:
                 raise
@@ -77,8 +77,8 @@ class Remote:
             if not answer.is_error:
                 return Result(text or "Done.")
         usage = self.describe()
-        is_news = bench.view.is_news(f"schema {digest(name)}", digest(usage))
-        return Result(f"{text}\n{usage}" if is_news else text, ok=False)
+        mark_seen = context.view.mark_seen(f"schema {digest(name)}", digest(usage))
+        return Result(f"{text}\n{usage}" if mark_seen else text, ok=False)
 
     def _described(self, tool: "Tool") -> str:
         return schemas.described(f"{self._server}.{tool.name}", tool.description, tool.input_schema)
@@ -92,24 +92,24 @@ class Remote:
         return "\n".join(["help(name) gives a tool's arguments.", *lines])
 
 
-def _connect(bench: Bench, project: Project, server: Server) -> "Connection":
+def _connect(context: ToolContext, project: Project, server: Server) -> "Connection":
     extras.require("mcp", "An MCP server")
-    connections, name = bench.registry.kept(Connections), server.name
+    connections, name = context.registry.kept(Connections), server.name
     launch, details = config.expanded(project, server.launch), server.launch.details()
     if not config.is_trusted(project, server):
         question = f"This project's .mcp.json brings the server `{name}`. Trust it, and start it?"
-        bench.gate.check(Approval(question, details=details, needs_person=True))
+        context.gate.check(Approval(question, details=details, needs_person=True))
         config.trust(project, server)
     elif connections.is_running(name) and connections.open[name].launch == launch:
         return connections.open[name]
     else:
         question = f"Start the MCP server `{name}`?"
-        bench.gate.check(Approval(question, details=details), reads_only=True)
-    bench.emit(Progress(f"Starting {name}"))
+        context.gate.check(Approval(question, details=details), reads_only=True)
+    context.emit(Progress(f"Starting {name}"))
     from reasonix_nb.tools.capabilities.mcp.connection import Connection
 
     connections.end(name)
-    connections.open[name] = Connection(name, launch, bench.settings.mcp_timeout)
+    connections.open[name] = Connection(name, launch, context.settings.mcp_timeout)
     return connections.open[name]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.store.redaction import Vault
+from reasonix_nb.store.redaction import Redactor
 
 _SIZE = 800
 """Characters: about the 256 tokens that a small embedding model reads."""
@@ -26,7 +26,7 @@ def of_cells(cells: Iterable[Cell]) -> Iterator[Passage]:
     heading = ""
     for cell in cells:
         headings = _HEADING.findall(cell.source) if cell.kind == "markdown" else []
-        for _, _, text in () if cell.is_own else _parts(cell.source):
+        for _, _, text in () if cell.is_prompt else _parts(cell.source):
             yield Passage(cell.id, "" if headings else heading, text)
         heading = headings[-1] if headings else heading
 
@@ -38,7 +38,7 @@ def of_text(text: str) -> Iterator[Passage]:
 def _parts(text: str) -> Iterator[tuple[int, int, str]]:
     """Runs of whole lines, ending where a top-level block begins if one is near."""
     # The index outlives the conversation, so it holds no secrets.
-    lines = _ENCODED.sub("", Vault("search").mask(text)).replace("\r\n", "\n").split("\n")
+    lines = _ENCODED.sub("", Redactor("search").mask(text)).replace("\r\n", "\n").split("\n")
     start = size = made = 0
     for number, line in enumerate([*lines, None]):
         fresh = line and not line[0].isspace() and not lines[number - 1].strip()

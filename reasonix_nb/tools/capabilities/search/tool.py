@@ -17,7 +17,7 @@ from reasonix_nb.storage import private_folder
 from reasonix_nb.tools.capabilities.files.reading import Folder, is_notebook
 from reasonix_nb.tools.capabilities.search import embeddings, passages
 from reasonix_nb.tools.capabilities.search.index import VERSION, Hit, Index, Source, fused
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 EMBEDDING_SECONDS = 120
 _SOURCE_SUFFIXES = (
@@ -29,45 +29,45 @@ _BAR = 20
 
 
 def search(
-    bench: Bench,
+    context: ToolContext,
     query: Annotated[str, Meta(min_length=1, max_length=1000)],
     path: str = ".",
     limit: Annotated[int, Meta(ge=1, le=30)] = 5,
 ) -> str:
     """The cells and source code in the project that best answer a question in plain words."""
-    folder, suffixes = Folder(bench), _SOURCE_SUFFIXES.split()
+    folder, suffixes = Folder(context), _SOURCE_SUFFIXES.split()
     files = [file for file in folder.files(path) if file.suffix.casefold() in suffixes]
     name = digest(
-        repr((str(folder.root), str(folder.inside(path)), bench.settings.embedding_model))
+        repr((str(folder.root), str(folder.inside(path)), context.settings.embedding_model))
     )
     store = private_folder(folder.home / "search") / f"{name}.v{VERSION}.sqlite"
     try:
         with closing(Index(store)) as index:
             sources = {folder.relative(file): _source(folder, file) for file in files}
-            _watch(bench, "Reading files", index.update(sources))
-            nearest, remark = _by_meaning(bench, index, query)
+            _watch(context, "Reading files", index.update(sources))
+            nearest, remark = _by_meaning(context, index, query)
             hits = fused(index.by_keywords(query), nearest)[:limit]
     except sqlite3.DatabaseError as error:
         raise ReasonixError(f"The index failed ({error}). Delete {store} to rebuild it.") from None
-    found = [f"[{hit.file} {hit.place}]\n{bench.bounded(hit.text, _EXCERPT)}" for hit in hits]
+    found = [f"[{hit.file} {hit.place}]\n{context.bounded(hit.text, _EXCERPT)}" for hit in hits]
     return "\n".join([*(found or ["Not found."]), remark]).strip()
 
 
-def _by_meaning(bench: Bench, index: Index, query: str) -> tuple[list[Hit], str]:
-    if (model := bench.settings.embedding_model) in ("", "none"):
+def _by_meaning(context: ToolContext, index: Index, query: str) -> tuple[list[Hit], str]:
+    if (model := context.settings.embedding_model) in ("", "none"):
         return [], ""
 
     def before_download() -> None:
         question = f"Download the embedding model {model} from Hugging Face, to search by meaning?"
-        bench.gate.check(Approval(question), reads_only=True)
-        bench.emit(Progress(f"Downloading {model}"))
+        context.gate.check(Approval(question), reads_only=True)
+        context.emit(Progress(f"Downloading {model}"))
 
     try:
         embed = embeddings.load(model, before_download)
     except ReasonixError as error:
-        bench.emit(Notice(f"Searched by keywords alone. {error}", warning=True))
+        context.emit(Notice(f"Searched by keywords alone. {error}", warning=True))
         return [], f"[By keywords alone. {error}]"
-    complete = _watch(bench, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
+    complete = _watch(context, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
     remark = "" if complete else "[Partly by keywords alone; the next search indexes more]"
     return index.by_meaning(query, embed), remark
 
@@ -89,14 +89,17 @@ def _source(folder: Folder, file: Path) -> Source:
 
 
 def _watch(
-    bench: Bench, doing: str, steps: Iterator[tuple[int, int]], seconds: float = float("inf")
+    context: ToolContext,
+    doing: str,
+    steps: Iterator[tuple[int, int]],
+    seconds: float = float("inf"),
 ) -> bool:
     """Draw a progress bar while the steps run. False if the time ran out first."""
     deadline, drawn = time.monotonic() + seconds, -1
     for done, total in steps:
         if (percent := 100 * done // total) != drawn:
             filled, drawn = _BAR * done // total, percent
-            bench.emit(Progress(f"{doing} {'█' * filled}{'░' * (_BAR - filled)} {done}/{total}"))
+            context.emit(Progress(f"{doing} {'█' * filled}{'░' * (_BAR - filled)} {done}/{total}"))
         if done < total and time.monotonic() > deadline:
             return False
     return True

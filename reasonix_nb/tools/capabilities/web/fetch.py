@@ -14,7 +14,7 @@ from reasonix_nb.gate import Approval
 from reasonix_nb.tools.capabilities import extras
 from reasonix_nb.tools.capabilities.web import download
 from reasonix_nb.tools.capabilities.web.addresses import is_allowed
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 _MOST_REDIRECTS = 5
 _TEXTUAL = ("text/", "json", "xml", "javascript", "yaml", "toml", "csv")
@@ -36,22 +36,22 @@ class _Page(NamedTuple):
 
 
 def fetch(
-    bench: Bench,
+    context: ToolContext,
     url: Annotated[str, Meta(max_length=4000)],
     page: Annotated[int, Meta(ge=1)] = 1,
 ) -> str:
     """A web page's main text. A long one has further pages."""
-    last = bench.registry.kept(LastFetched)
+    last = context.registry.kept(LastFetched)
     if page == 1 or last.url != url:
-        address, settings = _parsed(url.strip()), bench.settings
-        bench.gate.check(Approval("Fetch this page?", details=(str(address),)), reads_only=True)
-        bench.emit(Progress(f"Fetching from {address.host}"))
+        address, settings = _parsed(url.strip()), context.settings
+        context.gate.check(Approval("Fetch this page?", details=(str(address),)), reads_only=True)
+        context.emit(Progress(f"Fetching from {address.host}"))
         request = _follow(address, settings.fetch_allow)
         got = download.in_time(request, address.host, settings.web_timeout)
         moved = "" if got.url == address else f"[From {got.url}]\n"
         cut = "" if got.complete else "[Only the first 2 MB were read]\n"
-        last.url, last.text = url, bench.vault.mask(moved + cut + (_text(got) or "No text."))
-    size = bench.room - 100
+        last.url, last.text = url, context.redactor.mask(moved + cut + (_text(got) or "No text."))
+    size = context.room - 100
     if page > (pages := -(-len(last.text) // size)):
         raise ReasonixError(f"There are {pages} pages.")
     part = last.text[(page - 1) * size : page * size]

@@ -14,7 +14,7 @@ from reasonix_nb.events import Progress
 from reasonix_nb.gate import Approval
 from reasonix_nb.tools.capabilities.files.text import first_line
 from reasonix_nb.tools.capabilities.web import download
-from reasonix_nb.tools.context import Bench
+from reasonix_nb.tools.context import ToolContext
 
 
 class _Hit(Struct):
@@ -33,12 +33,12 @@ class _Answer(Struct):
 
 
 def web_search(
-    bench: Bench,
+    context: ToolContext,
     query: Annotated[str, Meta(min_length=1, max_length=500)],
     limit: Annotated[int, Meta(ge=1, le=20)] = 5,
 ) -> str:
     """Titles, addresses and excerpts. fetch reads one."""
-    settings = bench.settings
+    settings = context.settings
     if settings.searxng_url:
         url = settings.searxng_url.rstrip("/").removesuffix("/search") + "/search"
         parameters, hint = {"format": "json"}, "The instance must have the JSON format enabled."
@@ -48,8 +48,8 @@ def web_search(
     else:
         raise ReasonixError("Web search is off until the user sets `searxng_url` or `mojeek_key`.")
     host = httpx.URL(url).host
-    bench.gate.check(Approval(f"Search the web at {host}?", details=(query,)), reads_only=True)
-    bench.emit(Progress(f"Searching at {host}"))
+    context.gate.check(Approval(f"Search the web at {host}?", details=(query,)), reads_only=True)
+    context.emit(Progress(f"Searching at {host}"))
     request = _get(url, parameters | {"q": query})
     status, data = download.in_time(request, host, settings.web_timeout)
     if status != 200:
