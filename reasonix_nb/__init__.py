@@ -7,9 +7,9 @@ from reasonix_nb import lazy
 
 if TYPE_CHECKING:
     from reasonix_nb.api import Agent as Agent
-    from reasonix_nb.api import lint as lint
-    from reasonix_nb.api import verify as verify
     from reasonix_nb.batch import run_many as run_many
+    from reasonix_nb.checks import lint as lint
+    from reasonix_nb.checks import verify as verify
     from reasonix_nb.errors import ReasonixError as ReasonixError
     from reasonix_nb.gate import Nobody as Nobody
     from reasonix_nb.jupyter.registry import current as current
@@ -21,10 +21,10 @@ _HOMES = {
     "Nobody": "gate",
     "ReasonixError": "errors",
     "current": "jupyter.registry",
-    "lint": "api",
+    "lint": "checks",
     "run_many": "batch",
     "tool": "tools.capabilities.functions",
-    "verify": "api",
+    "verify": "checks",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy.exports(_HOMES)

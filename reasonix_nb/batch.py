@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from reasonix_nb.api import Agent, Named
+from reasonix_nb.api import Agent
+from reasonix_nb.checks import Named
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.llm.endpoint import resolve

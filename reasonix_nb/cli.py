@@ -126,12 +126,12 @@ _last_conversation("redo", "Restore what undo took back.")
 @_allow_unprotected
 def verify(before: Path, after: Path, allow_unprotected: bool) -> None:
     """Compare two notebooks' results. Exits 0 for same, 1 for changed, 3 for unchecked."""
-    from reasonix_nb import api
+    from reasonix_nb import checks
     from reasonix_nb.ui.terminal import Printer
 
     printer = Printer(sys.stdout, sys.stderr)
     settings: dict[str, Any] = {"allow_unprotected": True} if allow_unprotected else {}
-    report = api.verify(before, after, listener=printer, **settings)
+    report = checks.verify(before, after, listener=printer, **settings)
     printer.show(_visible(report.text()), sys.stdout, tinted=False)
     sys.exit(_EXIT_BY_VERDICT[report.verdict])
 
@@ -140,7 +140,7 @@ def verify(before: Path, after: Path, allow_unprotected: bool) -> None:
 @click.argument("notebook", type=_NOTEBOOK)
 def lint(notebook: Path) -> None:
     """Look for hidden state, repeats and unseeded randomness. Exits 1 if any is found."""
-    from reasonix_nb.api import findings
+    from reasonix_nb.checks import findings
 
     found = findings(notebook)
     for each in found:

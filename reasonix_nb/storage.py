@@ -1,7 +1,6 @@
-"""Writes that leave either the old file or the new one."""
+"""Owner-only files and folders under the home folder."""
 
 import os
-import stat
 import tempfile
 from pathlib import Path
 
@@ -15,31 +14,11 @@ def private_folder(path: Path) -> Path:
 
 
 def write_private(path: Path, data: bytes) -> None:
-    private_folder(path.parent)
-    _replace(path, data, None)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace a user's file, through any link to it, keeping its permissions."""
-    path = path.resolve()
-    if path.exists():
-        _replace(path, data, path.stat())
-    else:
-        path.write_bytes(data)
-
-
-def _replace(path: Path, data: bytes, like: os.stat_result | None) -> None:
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".reasonix-", suffix=".tmp")
-    temporary = Path(name)
+    folder = private_folder(path.parent)
+    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".reasonix-", suffix=".tmp")
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
-            if like:
-                # Only the user's own files are worth the wait for the disk.
-                file.flush()
-                os.fsync(descriptor)
-        if like:
-            temporary.chmod(stat.S_IMODE(like.st_mode))
-        temporary.replace(path)
+        Path(name).replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        Path(name).unlink(missing_ok=True)

@@ -1,45 +1,18 @@
 """Plan mode's answer as a list of steps, and the ticking of those steps as they are done."""
 
 import re
-import textwrap
 
 from reasonix_nb.agent.choices import listed_note
 from reasonix_nb.agent.loop import Loop
 from reasonix_nb.agent.plan_prompts import WORDS
 from reasonix_nb.events import Checklist, Edited, Event, Steps, ToolFinished
+from reasonix_nb.llm.numbered_list import split
 from reasonix_nb.store.records import Listed
 
 TITLE = "Plan"
 
-_NUMBERED = re.compile(r"(?i) ?(?:#+ +)?(\*\*)?(?:step +)?(\d{1,3})(?:[.):](?!\d)|[、：]) *(.*)")
 _TAG = re.compile(r"(?i)\[steps? ([\d,\s–-]{1,200})\]")
 _SPAN = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
-
-
-def split(answer: str) -> tuple[str, list[str]]:
-    """The prose around the answer's last numbered list, and that list's steps."""
-    lines, fenced = answer.split("\n"), False
-    starts: list[tuple[int, str]] = []
-    outside = []
-    for index, line in enumerate(lines):
-        if not fenced and (found := _NUMBERED.fullmatch(line)):
-            starts = [] if found[2] == "1" else starts
-            if int(found[2]) == len(starts) + 1:
-                starts.append((index, ((found[1] or "") + found[3]).removeprefix("****")))
-        if line.lstrip().startswith(("```", "~~~")):
-            fenced = not fenced
-        elif not fenced:
-            outside.append(index)
-    if not starts:
-        return answer, []
-    first, last = starts[0][0], starts[-1][0]
-    closing = (i for i in outside if i > last and lines[i][:1].strip() and not lines[i - 1].strip())
-    ends = [*(index for index, _ in starts[1:]), next(closing, len(lines))]
-    steps = [
-        "\n".join([head, textwrap.dedent("\n".join(lines[start + 1 : end]))]).strip()
-        for (start, head), end in zip(starts, ends, strict=True)
-    ]
-    return "\n".join([*lines[:first], "", *lines[ends[-1] :]]).strip(), steps
 
 
 def draw_up(loop: Loop, answer: str) -> None:

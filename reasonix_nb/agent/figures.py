@@ -86,7 +86,7 @@ class Figures:
 
     def _findings(self) -> "list[Finding]":
         from reasonix_nb.analysis.lint import lint
-        from reasonix_nb.tools.checks import require_python
+        from reasonix_nb.checks import require_python
 
         with self._context() as context:
             require_python(context.workspace.document.language)

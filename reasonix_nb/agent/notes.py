@@ -1,10 +1,7 @@
 """The notes ahead of a prompt: whatever the model has not been told yet, and nothing else."""
 
-import platform
 import re
-import sys
 from collections.abc import Iterator, Sequence
-from functools import cache
 
 from reasonix_nb.agent.prompts import PROMPTS, note
 from reasonix_nb.errors import ReasonixError
@@ -18,14 +15,6 @@ from reasonix_nb.tools.view import beside_the_point
 
 _REFERENCE = re.compile(r"\$`([^\W\d]\w*)`")
 _VIEW_BUDGET = 48_000
-_DISTRIBUTIONS = {
-    "sklearn": "scikit-learn",
-    "skimage": "scikit-image",
-    "PIL": "pillow",
-    "cv2": "opencv-python",
-    "yaml": "pyyaml",
-    "bs4": "beautifulsoup4",
-}
 _DRAFT_NEWS = {
     "pending": "Your draft is not applied yet.",
     "applied": "Your draft was applied.",
@@ -140,18 +129,4 @@ def _packages(context: ToolContext, cells: Sequence[Cell]) -> list[str]:
 
     if (language := context.workspace.document.language) != "python":
         return [f"A notebook in {language}, which cannot be run here"]
-    names = [name for name in imported_packages(cells) if name not in sys.stdlib_module_names]
-    versions = [f"{name} {version}" for name in names if (version := _version(name))]
-    return [platform.system(), "Python {}.{}".format(*sys.version_info), *versions]
-
-
-@cache
-def _version(package: str) -> str:
-    if isinstance(loaded := vars(sys.modules.get(package, sys)).get("__version__"), str):
-        return loaded
-    from importlib import metadata
-
-    try:
-        return metadata.version(_DISTRIBUTIONS.get(package, package))
-    except metadata.PackageNotFoundError:
-        return ""
+    return context.kernel.environment(context.settings).describe(imported_packages(cells))

@@ -6,17 +6,19 @@ import queue
 import secrets
 import subprocess
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
 from reasonix_nb.errors import ReasonixError
+from reasonix_nb.hosts.environment import Environment
 from reasonix_nb.hosts.protocols import SCRATCH, Inspection
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector
+from reasonix_nb.settings import Settings
 
 if TYPE_CHECKING:
     from jupyter_client.blocking.client import BlockingKernelClient
@@ -26,12 +28,16 @@ if TYPE_CHECKING:
 class ChildKernel:
     is_managed = True
 
-    def __init__(self, folder: Path, kernel_name: str) -> None:
+    def __init__(self, folder: Path, kernel_name: str, settings: Callable[[], Settings]) -> None:
+        self._settings = settings
         self._folder = folder
         self._kernel_name = kernel_name
         self._running: tuple[KernelManager, BlockingKernelClient] | None = None
         self.history: list[Cell] = []
         self.identity = secrets.token_hex(4)
+
+    def environment(self, settings: Settings) -> Environment:
+        return Environment.of_this_process(settings)
 
     def has_run(self, cell: Cell) -> bool:
         return any(each.id == cell.id for each in reversed(self.history))

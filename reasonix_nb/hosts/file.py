@@ -1,6 +1,6 @@
 """A notebook that is a file and is not open anywhere."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -9,11 +9,12 @@ from reasonix_nb.hosts.child_kernel import ChildKernel
 from reasonix_nb.hosts.protocols import Host
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.ipynb.file import NotebookFile
+from reasonix_nb.settings import Settings
 
 
-def open_file(path: Path) -> Host:
+def open_file(path: Path, settings: Callable[[], Settings]) -> Host:
     file = NotebookFile(path.expanduser().resolve())
-    return Host(FileDocument(file), ChildKernel(file.path.parent, file.kernel_name))
+    return Host(FileDocument(file), ChildKernel(file.path.parent, file.kernel_name, settings))
 
 
 class FileDocument:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.revision import Files
-from reasonix_nb.storage import write_atomically
+from reasonix_nb.notebook.saving import write_atomically
 
 
 def text_of(path: str) -> str | None:

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
+from reasonix_nb.hosts.environment import Environment
 from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.settings import Settings
 
 SCRATCH = "(scratch)"
 
@@ -57,6 +59,8 @@ class Kernel(Protocol):
     @property
     def history(self) -> Sequence[Cell]:
         """What a kernel of our own has run, in order. A failure has no id, scratch `SCRATCH`."""
+
+    def environment(self, settings: Settings) -> Environment: ...
 
     def has_run(self, cell: Cell) -> bool: ...
 

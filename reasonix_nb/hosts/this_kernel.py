@@ -13,12 +13,14 @@ from typing import Any
 from msgspec import structs
 
 from reasonix_nb.hosts import ipykernel_quirks as quirks
+from reasonix_nb.hosts.environment import Environment
 from reasonix_nb.hosts.executions import Executions, failure
 from reasonix_nb.hosts.ipykernel_quirks import Message
 from reasonix_nb.hosts.protocols import Inspection
 from reasonix_nb.notebook import variables
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.outputs import Collector
+from reasonix_nb.settings import Settings
 
 Borrow = Callable[[Cell, int], AbstractContextManager[Message | None]]
 
@@ -37,6 +39,9 @@ class ThisKernel:
         self._executions = executions
         self._borrow = borrow
         self._loop: asyncio.AbstractEventLoop | None = None
+
+    def environment(self, settings: Settings) -> Environment:
+        return Environment.of_this_process(settings)
 
     def has_run(self, cell: Cell) -> bool:
         return self._executions.has_run(cell.source)

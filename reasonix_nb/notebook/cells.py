@@ -30,6 +30,22 @@ class Cell(Struct, frozen=True, omit_defaults=True):
         return next((out for out in self.outputs if out.get("output_type") == "error"), None)
 
     @property
+    def tags(self) -> tuple[str, ...]:
+        metadata = self.extra.get("metadata")
+        tags = metadata.get("tags") if isinstance(metadata, dict) else None
+        return tuple(map(str, tags)) if isinstance(tags, list) else ()
+
+    @property
+    def is_skipped(self) -> bool:
+        """Tagged so that nbclient never runs it."""
+        return "skip-execution" in self.tags
+
+    @property
+    def may_fail(self) -> bool:
+        """Tagged so that nbclient goes on after its error."""
+        return "raises-exception" in self.tags
+
+    @property
     def is_prompt(self) -> bool:
         """Whether the cell does nothing but drive Reasonix."""
         return self.kind == "code" and self.code != self.source and not _has_code(self.code)

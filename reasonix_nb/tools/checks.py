@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from reasonix_nb.checks import open_verifier, require_python
 from reasonix_nb.editing.history import History
 from reasonix_nb.editing.workspace import Workspace
-from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Listener, Progress, Verified
+from reasonix_nb.events import Verified
 from reasonix_nb.gate import Gate
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Files, Revision
@@ -15,7 +15,7 @@ from reasonix_nb.settings import Settings
 from reasonix_nb.store.index import ConversationIndex
 
 if TYPE_CHECKING:
-    from reasonix_nb.verification import Report, Risk, Verifier
+    from reasonix_nb.verification import Report, Verifier
 
 
 class Checks:
@@ -86,42 +86,14 @@ class Checks:
         path, emit = self._workspace.document.path, self._workspace.emit
         folder = path.parent if path else Path.cwd()
         self._verifier = self._verifier or open_verifier(
-            folder, self._gate, self._shelf, self._settings, emit
+            folder,
+            self._workspace._kernel.environment(self._settings),
+            self._gate,
+            self._shelf,
+            self._settings,
+            emit,
         )
         return self._verifier
-
-
-def open_verifier(
-    folder: Path, gate: Gate, shelf: ConversationIndex, settings: Settings, emit: Listener
-) -> "Verifier":
-    from reasonix_nb.verification import Verifier
-
-    def consent(risk: "Risk") -> bool:
-        """Asked once for each notebook, of a person, in `auto` too."""
-        if settings.allow_unprotected or shelf.has_consent(risk.kind):
-            return True
-        if agreed := gate.confirm(risk.message, *risk.details):
-            shelf.give_consent(risk.kind)
-        return agreed
-
-    def progress(text: str) -> None:
-        emit(Progress(text))
-
-    return Verifier(
-        folder,
-        settings.folder / "verification",
-        timeout=settings.verify_timeout,
-        consent=consent,
-        progress=progress,
-    )
-
-
-def require_python(language: str) -> None:
-    if language != "python":
-        raise ReasonixError(
-            f"This notebook is for the {language} kernel. It can be read and edited, "
-            "but only Python notebooks are run."
-        )
 
 
 def as_event(report: "Report") -> Verified:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
+from reasonix_nb.checks import require_python
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Progress, Ran
 from reasonix_nb.gate import Approval
@@ -12,7 +13,6 @@ from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges, select
 from reasonix_nb.notebook.outputs import as_text, error_line
 from reasonix_nb.tools import review
-from reasonix_nb.tools.checks import require_python
 from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.read import source
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from reasonix_nb.agent.checklist import split
 from reasonix_nb.events import (
     Checklist,
     Code,
@@ -23,6 +22,7 @@ from reasonix_nb.events import (
     Verified,
 )
 from reasonix_nb.gate import Approval
+from reasonix_nb.llm.numbered_list import split
 from reasonix_nb.ui import markup, plan, render_text
 from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, RED, div, plain, sentence
 

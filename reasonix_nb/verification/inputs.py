@@ -43,6 +43,11 @@ def unchanged(inputs: Mapping[str, str], since_ns: int) -> bool:
     return True
 
 
+def still_hold(inputs: Mapping[str, str]) -> bool:
+    """Whether the files that a report lists are as they were when it was made."""
+    return all(stamp(*key.split(":", 1)) == seen for key, seen in inputs.items())
+
+
 def _touched(path: str, since_ns: int) -> bool:
     """Catches a file that was replaced by one of the same size and date."""
     try:

@@ -95,6 +95,8 @@ class Report(Struct, frozen=True):
     draft: Reached | None = None
     cached: bool = False
     """Whether the original's run came from the cache."""
+    inputs: dict[str, str] = {}
+    """Stamps of the user's files that the runs read, for `inputs.still_hold`."""
 
     @property
     def table(self) -> "pd.DataFrame":

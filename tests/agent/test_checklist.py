@@ -1,10 +1,10 @@
 import pytest
 
-from reasonix_nb.agent.checklist import split
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Checklist
 from reasonix_nb.gate import Decision
 from reasonix_nb.lab import Say, call
+from reasonix_nb.llm.numbered_list import split
 from tests.support import Person, last_said, replace
 
 PLAN = "I suggest:\n\n1. Change x\n2. Change y\n3. Change z"

@@ -18,7 +18,7 @@ from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.ipynb.cells import DEPTH, reserialize, serialize_new, to_cell
 from reasonix_nb.notebook.ipynb.json_text import Style, read_value
 from reasonix_nb.notebook.ipynb.parse import MADE_UP, Parsed, parse
-from reasonix_nb.storage import write_atomically
+from reasonix_nb.notebook.saving import write_atomically
 
 MAX_BYTES = 256 * 2**20
 
