@@ -23,7 +23,8 @@ NUMBERS = itertools.count()
 # In the kernel: one round trip to the page, with nothing held and then with everything held.
 LISTING = """
 import statistics, time, reasonix_nb
-document = reasonix_nb.current().session.host.document
+from reasonix_nb.jupyter.registry import registry_of
+document = registry_of(get_ipython()).document(reasonix_nb.current())
 def listing(afresh):
     if afresh:
         document._version = ""

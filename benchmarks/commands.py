@@ -73,7 +73,7 @@ def api(cells: int) -> Timings:
             yield name, timed(getattr(agent, name))
         yield "verify", best(agent.verify)
         yield "refactor", timed(agent.refactor)
-        yield "resume", best(lambda: rx.Agent(path, resume=True, **settings).session.conversation)
+        yield "resume", best(lambda: rx.Agent(path, resume=True, **settings).conversation)
         yield "compact", timed(agent.compact)
         yield "new", best(agent.new)
 

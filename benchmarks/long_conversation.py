@@ -32,7 +32,7 @@ def converse(url: str, turns: int) -> None:
             if turn % (turns // 5) == 0:
                 gc.collect()
                 held = tracemalloc.get_traced_memory()[0]
-                size = (agent.session.conversation.folder / "journal.jsonl").stat().st_size
+                size = (agent.conversation.folder / "journal.jsonl").stat().st_size
                 print(f"{turn:>6}{size / 1e3:>14,.0f}{held / 1e3:>13,.0f}{held / size:>19.2f}")
         tracemalloc.stop()
         usage = agent.usage()

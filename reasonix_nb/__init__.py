@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from reasonix_nb import lazy
 
 if TYPE_CHECKING:
-    from reasonix_nb.api import Agent as Agent
+    from reasonix_nb.agent.agent import Agent as Agent
     from reasonix_nb.batch import run_many as run_many
     from reasonix_nb.checks import lint as lint
     from reasonix_nb.checks import verify as verify
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from reasonix_nb.tools.capabilities.functions import tool as tool
 
 # Each name is imported when first used, so that loading the extension costs next to nothing.
-_HOMES = {
-    "Agent": "api",
+_MODULES = {
+    "Agent": "agent.agent",
     "Nobody": "gate",
     "ReasonixError": "errors",
     "current": "jupyter.registry",
@@ -26,8 +26,8 @@ _HOMES = {
     "tool": "tools.capabilities.functions",
     "verify": "checks",
 }
-__all__ = list(_HOMES)
-__getattr__, __dir__ = lazy.exports(_HOMES)
+__all__ = list(_MODULES)
+__getattr__, __dir__ = lazy.exports(_MODULES)
 
 
 def load_ipython_extension(shell: Any) -> None:

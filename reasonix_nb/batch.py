@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec import Struct
 
-from reasonix_nb.api import Agent
+from reasonix_nb.agent.agent import Agent
+from reasonix_nb.agent.result import Turn
 from reasonix_nb.checks import Named
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import digest
+from reasonix_nb.notebook.ipynb.file import read_cells
 from reasonix_nb.settings import load
 from reasonix_nb.store import ledger
 
@@ -137,25 +139,23 @@ def _work(job: Job) -> Row:
         agent = Agent(job.notebook, resume=job.resume, approver=Nobody(), **job.settings)
     except ReasonixError as error:
         return Row(job.notebook, "failed", text=str(error))
-    session, earlier = agent.session, len(agent.session.conversation.requests)
+    earlier = len(agent.conversation.requests)
 
     def key() -> str:
-        sources = [cell.source for cell in session.host.document.cells()]
+        sources = [cell.source for cell in read_cells(Path(job.notebook))]
         return digest(repr((job.task, job.how, agent.settings.mode, sources)))
 
     with agent:
         try:
-            if not job.again and (done := session.shelf.answer(key())):
-                closed = session.shelf.open(done[0]).closed.get(done[1])
-                if closed:
-                    return Row(job.notebook, "skipped", closed.verdict, text=closed.text)
+            if not job.again and isinstance(done := agent.recall([key()]), Turn):
+                return Row(job.notebook, "skipped", done.verdict, text=done.text)
             turn = agent.ask(job.task, **job.how)
             if turn.status == "answered":
-                session.shelf.keep_answer(key(), session.conversation, turn.number)
+                agent.remember([key()], turn)
             row = Row(job.notebook, turn.status, turn.verdict, text=turn.text)
         except ReasonixError as error:
             row = Row(job.notebook, "failed", text=str(error))
-        requests = session.conversation.requests[earlier:]
+        requests = agent.conversation.requests[earlier:]
         row.requests, row.cost = (
             len(requests),
             ledger.totals(requests, agent.settings.currency).cost,

@@ -5,11 +5,14 @@ import sys
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
 
 import click
 
 from reasonix_nb.errors import ReasonixError
+
+if TYPE_CHECKING:
+    from reasonix_nb.agent.agent import Agent
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -37,6 +40,11 @@ class _Group(click.Group):
 @click.version_option(package_name="reasonix-nb")
 def main() -> None:
     """A DeepSeek agent for Jupyter notebooks."""
+
+
+def _earlier(command: Command) -> Command:
+    text = "Pass over runs for which this would change nothing."
+    return click.option("--earlier", is_flag=True, help=text)(command)
 
 
 def _allow_unprotected(command: Command) -> Command:
@@ -73,7 +81,7 @@ def run(notebooks: tuple[Path, ...], task: str, as_json: bool, **options: Any) -
 
 
 def _run_one(notebook: Path, prompt: str, as_json: bool, options: dict[str, Any]) -> str:
-    from reasonix_nb.api import Agent
+    from reasonix_nb.agent.agent import Agent
     from reasonix_nb.ui.terminal import Printer, typed_at
 
     how = {name: options.pop(name) for name in ("mode", "verify", "pro") if name in options}
@@ -101,23 +109,37 @@ def _run_many(
     return {row.status for row in rows}
 
 
-def _last_conversation(name: str, text: str) -> None:
-    @main.command(name, help=text)
-    @click.argument("notebook", type=_NOTEBOOK)
-    def command(notebook: Path) -> None:
-        from reasonix_nb.api import Agent
-        from reasonix_nb.editing import history
-        from reasonix_nb.ui.terminal import Printer
-
-        with Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout)) as agent:
-            if name != "apply" and (latest := history.latest(agent.session.shelf, name)):
-                agent.resume(latest)
-            getattr(agent, name)()
+@main.command()
+@click.argument("notebook", type=_NOTEBOOK)
+def apply(notebook: Path) -> None:
+    """Apply the draft that the last run on a notebook left."""
+    with _resumed(notebook) as agent:
+        agent.apply()
 
 
-_last_conversation("apply", "Apply the draft that the last run on a notebook left.")
-_last_conversation("undo", "Take back the last applied run on a notebook.")
-_last_conversation("redo", "Restore what undo took back.")
+@main.command()
+@click.argument("notebook", type=_NOTEBOOK)
+@_earlier
+def undo(notebook: Path, earlier: bool) -> None:
+    """Take back the newest run that edited or ran a notebook's cells."""
+    with _resumed(notebook) as agent:
+        agent.undo(earlier=earlier, all_conversations=True)
+
+
+@main.command()
+@click.argument("notebook", type=_NOTEBOOK)
+@_earlier
+def redo(notebook: Path, earlier: bool) -> None:
+    """Restore what undo took back."""
+    with _resumed(notebook) as agent:
+        agent.redo(earlier=earlier, all_conversations=True)
+
+
+def _resumed(notebook: Path) -> "Agent":
+    from reasonix_nb.agent.agent import Agent
+    from reasonix_nb.ui.terminal import Printer
+
+    return Agent(notebook, resume=True, listener=Printer(sys.stdout, sys.stdout))
 
 
 @main.command()
@@ -161,7 +183,10 @@ def stats(html: TextIO | None) -> None:
     from reasonix_nb.store.index import every_conversation
 
     settings = load()
-    listed = [(path, each) for path, each in every_conversation(settings.folder) if each.turns]
+    found, problems = every_conversation(settings.folder)
+    for problem in problems:
+        click.echo(f"Warning: {_visible(problem)}", err=True)
+    listed = [(path, each) for path, each in found if each.turns]
     if html:
         from reasonix_nb.ui.dashboard import page
 
@@ -188,7 +213,7 @@ def doctor() -> None:
 @main.command()
 def login() -> None:
     """Check an API key and store it, readable by you alone."""
-    from reasonix_nb.agent.login import login
+    from reasonix_nb.llm.login import login
     from reasonix_nb.settings import load
 
     key = click.prompt("API key", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()

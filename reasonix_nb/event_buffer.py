@@ -2,7 +2,16 @@
 
 from collections.abc import Iterable
 
-from reasonix_nb.events import Checklist, Event, Progress, Replied, Retracted, Said, Thought
+from reasonix_nb.events import (
+    Checklist,
+    Event,
+    Progress,
+    Replied,
+    Retracted,
+    Said,
+    Thought,
+    Verified,
+)
 
 
 class EventBuffer:
@@ -33,9 +42,9 @@ class EventBuffer:
                 entries.append((event, []))
             entries[-1][1].append(event.text)
             return len(entries) - 1
-        if isinstance(event, Checklist):
-            for index, (earlier, _) in enumerate(entries):
-                if isinstance(earlier, Checklist) and earlier.title == event.title:
+        if isinstance(event, Checklist | Verified):
+            for index in reversed(range(len(entries))):
+                if _replaces(event, entries[index][0]):
                     entries[index] = event, []
                     return index
         if isinstance(event, Retracted):
@@ -46,3 +55,9 @@ class EventBuffer:
         if not isinstance(event, Progress | Replied) and event != Retracted(""):
             entries.append((event, []))
         return changed
+
+
+def _replaces(event: Checklist | Verified, earlier: Event) -> bool:
+    if isinstance(event, Checklist):
+        return isinstance(earlier, Checklist) and earlier.title == event.title
+    return event.lapsed and isinstance(earlier, Verified) and earlier.digest == event.digest

@@ -8,6 +8,9 @@ from msgspec import Struct
 
 Status = Literal["answered", "refused", "unapproved", "paused", "stopped", "failed"]
 Verdict = Literal["same", "changed", "unchecked"]
+Outcome = Literal[
+    "pending", "applied", "rejected", "undone", "redone", "missing", "changed", "dropped"
+]
 Kind = Literal["subgoal", "hypothesis", "uncertainty", "rejected_path"]
 Steps = tuple[tuple[str, bool], ...]
 """Each step, and whether it is done."""
@@ -51,11 +54,11 @@ class Item(Struct, frozen=True, omit_defaults=True):
     choice: str = ""
     answer: str = ""
     told: tuple[str, str] = ("", "")
-    """The choice and the answer that the model last heard of."""
+    """The choice and the answer that the model was last sent."""
 
 
 class Totals(Struct, frozen=True):
-    """Sums over requests. None stands for a figure that the server or the price list lacks."""
+    """Sums over requests. None stands for a value that the server or the price list lacks."""
 
     requests: int = 0
     prompt_tokens: int | None = 0
@@ -140,9 +143,12 @@ class Progress(_Event, frozen=True, tag="Progress"):
 
 
 class Edited(_Event, frozen=True, tag="Edited"):
-    """What became of the draft, or of an applied turn."""
+    """What became of the draft, or of an applied turn.
 
-    outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
+    The last three outcomes arise when a past turn is compared with the notebook as it is now.
+    """
+
+    outcome: Outcome
     diffs: tuple[Diff, ...]
 
 
@@ -158,6 +164,10 @@ class Verified(_Event, frozen=True, tag="Verified"):
     html: str
     complete: bool
     """The verdict is `same` and every edited line ran."""
+    digest: str = ""
+    """Of the cells and files that were checked."""
+    lapsed: bool = False
+    """Those cells or files have changed since, so this replaces the event with the same digest."""
 
 
 class Stale(_Event, frozen=True, tag="Stale"):
@@ -174,7 +184,7 @@ class Checklist(_Event, frozen=True, tag="Checklist"):
     title: str
     items: Steps
     turn: int = 0
-    """The turn in plan mode that drew it up, where the user may edit it."""
+    """The plan-mode turn that wrote it, where the user may edit it."""
 
 
 class Harvested(_Event, frozen=True, tag="Harvested"):

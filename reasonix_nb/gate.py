@@ -23,7 +23,8 @@ class Approval(Struct, frozen=True):
 
 
 class Decision(Struct, frozen=True):
-    answer: Literal["yes", "turn", "no", "nobody"]
+    answer: Literal["yes", "turn", "no", "nobody", "reloaded", "recheck"]
+    """`reloaded`: the page that showed the question is gone. `recheck`: verify and ask again."""
     note: str = ""
     """What the user would rather have."""
     only: tuple[str, ...] | None = None
@@ -39,12 +40,18 @@ class Approver(Protocol):
 
 
 class Nobody:
+    """The approver where there is no person to ask."""
+
     def ask(self, approval: Approval) -> Decision:
         return Decision("nobody")
 
 
 class Refused(Exception):
+    """An approval was not given. Its text is for the model."""
+
     def __init__(self, approval: Approval, decision: Decision) -> None:
+        is_no = decision.answer == "no"
+        super().__init__("The user refused this." if is_no else "Nobody was there to allow this.")
         self.approval = approval
         self.decision = decision
 

@@ -5,12 +5,12 @@ from importlib import import_module
 from typing import Any
 
 
-def exports(homes: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """A module's `__getattr__` and `__dir__`. `homes` gives each name's module."""
+def exports(modules: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A module's `__getattr__` and `__dir__`. `modules` gives each name's module."""
 
     def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"There is no `{name}` here. There are: {', '.join(homes)}.")
-        return getattr(import_module(f"reasonix_nb.{homes[name]}"), name)
+        if name not in modules:
+            raise AttributeError(f"There is no `{name}` here. There are: {', '.join(modules)}.")
+        return getattr(import_module(f"reasonix_nb.{modules[name]}"), name)
 
-    return find, lambda: list(homes)
+    return find, lambda: list(modules)

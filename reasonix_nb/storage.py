@@ -2,23 +2,65 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from reasonix_nb.errors import ReasonixError
+
+
+class StorageError(ReasonixError, OSError):
+    """The home folder is read-only, full or otherwise unusable."""
+
+
+@contextmanager
+def storing(path: Path) -> Iterator[None]:
+    """Turn a failed write to `path` into a plain error."""
+    try:
+        yield
+    except StorageError:
+        raise
+    except OSError as error:
+        raise StorageError(
+            f"Cannot write {path}: {error.strerror}. Reasonix keeps its conversations there. "
+            "Free some space, or set REASONIX_HOME to a folder that you can write to."
+        ) from None
 
 
 def private_folder(path: Path) -> Path:
     """Create `path`, and any missing parents, for the owner alone."""
-    if not path.is_dir():
-        private_folder(path.parent)
-        path.mkdir(mode=0o700, exist_ok=True)
+    with storing(path):
+        if not path.is_dir():
+            private_folder(path.parent)
+            path.mkdir(mode=0o700, exist_ok=True)
     return path
 
 
 def write_private(path: Path, data: bytes) -> None:
+    """Leaves either the old file or the new one."""
     folder = private_folder(path.parent)
-    descriptor, name = tempfile.mkstemp(dir=folder, prefix=".reasonix-", suffix=".tmp")
+    with storing(path):
+        descriptor, name = tempfile.mkstemp(dir=folder, prefix=".reasonix-", suffix=".tmp")
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(data)
+            Path(name).replace(path)
+        finally:
+            Path(name).unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path, timeout: float, if_busy: str) -> Iterator[None]:
+    """Hold the folder's lock, or raise `if_busy` after `timeout` seconds."""
+    import filelock
+
+    lock = filelock.FileLock(private_folder(folder) / "lock", mode=0o600)
+    with storing(folder):
+        try:
+            lock.acquire(timeout=timeout)
+        except filelock.Timeout:
+            raise ReasonixError(if_busy) from None
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        Path(name).replace(path)
+        yield
     finally:
-        Path(name).unlink(missing_ok=True)
+        lock.release()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from reasonix_nb.commands.parser import COMMANDS
+from reasonix_nb.commands.table import COMMANDS
 from reasonix_nb.lab.demo import launch, script
 from reasonix_nb.settings import Settings, load
 from tests.entry_points.kernel import Kernel

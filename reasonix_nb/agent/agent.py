@@ -1,36 +1,81 @@
 """The object behind the magics, the panel, the command line and the Python API."""
 
-from collections.abc import Collection
+import copy
+import heapq
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, get_args
 
-from reasonix_nb.agent import checklist, checkpoints, compaction, switching
-from reasonix_nb.agent.conduct import Task, conduct
-from reasonix_nb.agent.loop import Loop
-from reasonix_nb.agent.notes import last_failed, references
-from reasonix_nb.agent.planning import Planning
+from reasonix_nb import checks
+from reasonix_nb.agent import checklist, compaction, harvest, switching
+from reasonix_nb.agent.notes import last_failed
 from reasonix_nb.agent.prompts import PROMPTS, prefix
-from reasonix_nb.agent.turn import Turn
+from reasonix_nb.agent.result import Turn, last_verdict, with_current_plans
+from reasonix_nb.agent.session import Presenter, Session
+from reasonix_nb.agent.turn import Task, TurnRunner
+from reasonix_nb.editing.claims import Claims
+from reasonix_nb.editing.history import History, State
+from reasonix_nb.editing.undo import Direction, reversals
 from reasonix_nb.errors import NothingToDo, ReasonixError
-from reasonix_nb.event_buffer import EventBuffer
-from reasonix_nb.events import Diff, Listener, Notice
+from reasonix_nb.events import Diff, Edited, Event, Harvested, Listener, Steps, Verified
+from reasonix_nb.gate import Approver
+from reasonix_nb.hosts.protocols import Host
+from reasonix_nb.llm.messages import Json
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import PRESETS, PRO, Mode, Settings, load
+from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.store.records import Listed, Requested
 from reasonix_nb.tools import review
-from reasonix_nb.tools.checks import as_event
-from reasonix_nb.tools.context import ToolContext
+from reasonix_nb.tools.capabilities.registry import Registry
 from reasonix_nb.tools.run import run_cells
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from reasonix_nb.analysis.lint import Finding
     from reasonix_nb.verification import Report
 
 MODES = (*get_args(Mode), "run")
 _MOST_FINDINGS = 40
+_FINISHED = ("answered", "refused", "unapproved")
 
 
-class BaseAgent(Planning):
+class Agent:
+    """An agent for one notebook file. Any setting can be given as a keyword.
+
+    It begins a new conversation, or with `resume` goes on with the last one on that file.
+    """
+
     pro_next = False
+
+    def __init__(
+        self,
+        notebook: checks.Named,
+        *,
+        resume: bool = False,
+        approver: Approver | None = None,
+        listener: Listener = checks.ignore,
+        **settings: Any,
+    ) -> None:
+        from reasonix_nb.hosts.file import open_file
+
+        def presenter() -> "nullcontext[tuple[Listener, Approver]]":
+            return nullcontext((listener, approver or checks.default_approver()))
+
+        host = open_file(Path(notebook), lambda: load(**settings))
+        self._session = Session(host, presenter, settings, resume=resume)
+
+    @classmethod
+    def attached(
+        cls, host: Host, presenter: Presenter, keywords: dict[str, Any], *, resume: bool
+    ) -> Self:
+        """An agent for a notebook that this kernel serves."""
+        agent = cls.__new__(cls)
+        agent._session = Session(host, presenter, keywords, resume=resume)
+        return agent
+
+    # Turns
 
     def ask(
         self,
@@ -44,29 +89,35 @@ class BaseAgent(Planning):
         """Run one turn. `mode`, `pro` and `harvest` hold for this turn alone."""
         if not prompt.strip():
             raise ReasonixError("The prompt is empty.")
-        return self._turn(Task(prompt, mode or "", harvest=harvest), verify=verify, pro=pro)
+        if mode and mode not in MODES:
+            raise ReasonixError(f"There is no mode `{mode}`. Choose {', '.join(MODES)}.")
+        chosen = self.settings.mode if not mode or mode == "run" else mode
+        return self._run(Task(prompt, chosen, is_apart=mode == "run"), verify, pro, harvest)
 
     def fix(self, *, verify: bool = False, pro: bool = False, harvest: bool = False) -> Turn:
-        """Mend the last error, and run the mended cell again."""
+        """Fix the last error, and run the fixed cell again."""
         if not (failed := self.last_failed()):
             raise NothingToDo("No cell has failed, so there is nothing to fix.")
         task = Task(PROMPTS["fix"].format(cell=failed.id), self._editing_mode(), rerun=failed.id)
-        task.harvest = harvest
-        return self._turn(task, verify=verify, pro=pro)
+        return self._run(task, verify, pro, harvest)
 
     def refactor(self, *, pro: bool = False, harvest: bool = False) -> Turn:
         """Clean up the whole notebook, with lint's findings as the brief. Always verified."""
         found = [f"\n- {each.cell_id}: {each.message}" for each in self._findings()]
         brief = " Lint found:" + "".join(found[:_MOST_FINDINGS]) if found else ""
-        task = Task(
-            PROMPTS["refactor"].format(findings=brief), self._editing_mode(), harvest=harvest
-        )
-        return self._turn(task, verify=True, pro=pro)
+        task = Task(PROMPTS["refactor"].format(findings=brief), self._editing_mode())
+        return self._run(task, True, pro, harvest)
+
+    # The draft and its checkpoints
 
     def diff(self) -> tuple[Diff, ...]:
         """The draft: what `apply` would change."""
-        with self._context() as context:
-            return context.workspace.diffs(context.workspace.draft(context.workspace.cells()))
+        draft = self._session.read()
+        return draft.workspace.diffs(draft.changes())
+
+    def verdict(self) -> Verified | None:
+        """The draft's verdict, if it has one. It is `lapsed` once what was checked has changed."""
+        return self._session.read().verdict()
 
     def apply(
         self,
@@ -77,87 +128,258 @@ class BaseAgent(Planning):
         pro: bool = False,
         harvest: bool = False,
     ) -> Turn | None:
-        """Apply the draft, or carry out the plan. `to` writes a copy; `only` names diffs' keys."""
-        if to is None and self.has_plan():
-            return self._turn(self._plan_task(harvest), verify=verify, pro=pro)
-        with self._context() as context:
-            _require_draft(context)
-            if verify and (only is not None or not as_event(context.checks.verify()).complete):
+        """Apply the draft or, with none, carry out the plan.
+
+        `to` writes a copy instead, and `only` names the keys of the diffs to apply.
+        """
+        if to is None and only is None and self.planned_in() and not self.diff():
+            return self._run(self._plan_task(), verify, pro, harvest)
+        with self._session.action() as context:
+            draft = context.draft
+            if not draft:
+                raise NothingToDo("There is no draft.")
+            if verify and only is None:
+                draft.verify()
+            if verify and (only is not None or not draft.is_proved()):
                 raise ReasonixError("Not applied, as it was not shown to keep every result.")
             if to is not None:
-                context.workspace.copy_to(Path(to).expanduser())
-            elif not context.workspace.document.writable:
-                raise ReasonixError(review.NOT_WRITABLE)
+                draft.write_copy(Path(to).expanduser(), only)
             else:
-                verdict = self.draft_verdict()
-                draft = context.workspace.draft(context.workspace.cells())
-                if len(context.workspace.apply(only).diffs()) < len(draft.diffs()) and verdict:
-                    context.emit(Notice(review.PARTIAL, warning=True))
-                review.note_stale(context)
+                draft.apply(only)
+                review.show_stale(draft)
         return None
 
+    def apply_again(self, turn: int) -> None:
+        """Apply those edits of a past turn that the notebook no longer holds."""
+        with self._session.action() as context:
+            if not context.draft.offer_again(turn, alone=True):
+                raise NothingToDo("Nothing was applied: a draft is waiting, or the cells changed.")
+            context.draft.apply()
+            review.show_stale(context.draft)
+
     def reject(self) -> None:
-        with self._context() as context:
-            _require_draft(context)
-            context.workspace.reject()
-
-    def undo(self) -> None:
-        """Restore the cells and outputs from before the last applied turn."""
-        with self._context() as context:
-            checkpoints.undo(context.workspace)
-            review.note_stale(context)
-
-    def redo(self) -> None:
-        with self._context() as context:
-            checkpoints.redo(context.workspace)
-            review.note_stale(context)
-
-    def refresh(self) -> None:
-        """Run the cells that an apply or an undo left out of date in the kernel."""
-        with self._context("auto") as context:
-            due = [cell.id for cell in context.workspace.cells() if cell.id in self.session.stale]
-            if not due:
-                raise NothingToDo("No cell is waiting to be run again.")
-            if context.workspace.has_draft:
-                raise ReasonixError("Apply or reject the draft first.")
-            run_cells(context, due)
+        with self._session.action() as context:
+            context.draft.reject()
 
     def verify(self) -> "Report":
         """Check the draft, or with none the last applied turn."""
-        with self._context() as context:
-            return context.checks.verify()
+        with self._session.action() as context:
+            return context.draft.verify()
+
+    def undo(self, *, earlier: bool = False, all_conversations: bool = False) -> bool:
+        """Take back the last turn's edits and outputs. False if that would change nothing.
+
+        `earlier` passes over such turns.
+        """
+        return self._reverse("undo", earlier, all_conversations)
+
+    def redo(self, *, earlier: bool = False, all_conversations: bool = False) -> bool:
+        """Restore what the last undo took back, on the same terms."""
+        return self._reverse("redo", earlier, all_conversations)
+
+    def refresh(self) -> None:
+        """Run the cells that an apply or an undo left out of date in the kernel."""
+        with self._session.action("auto") as context:
+            if not (stale := context.workspace.stale()):
+                raise NothingToDo("No cell is waiting to be run again.")
+            if context.draft.changes():
+                raise ReasonixError("Apply or reject the draft first.")
+            run_cells(context, stale.handles)
+
+    def checkpoints(self) -> "DataFrame":
+        """A row per turn that edited or ran cells, and how much of it the notebook holds."""
+        from reasonix_nb.agent import tables
+
+        return tables.checkpoints(self._session.read().workspace)
+
+    def checkpoint_states(self, most: int) -> dict[int, State]:
+        """The newest of `checkpoints()`, by turn, without pandas."""
+        if not (conversation := self.conversation).checkpoints:
+            return {}
+        history = History(conversation, self._session.read().workspace.cells())
+        return {turn: history.state(turn) for turn in sorted(history.checkpoints)[-most:]}
+
+    # Past turns
+
+    def turn(self, number: int | None = None) -> Turn:
+        """A finished turn, numbered as in `stats()`; by default the last."""
+        return self.turns([self._finished(number)])[0]
+
+    def turns(self, numbers: Iterable[int], of: Conversation | None = None) -> list[Turn]:
+        """Finished turns. What they say is applied, same or stale is true of the notebook now."""
+        conversation = of or self.conversation
+        claims, turns = Claims(self._session.read(conversation)), []
+        for closed in (conversation.closed[number] for number in numbers):
+            events = claims.restated(closed.events, closed.number)
+            events = with_current_plans(events, conversation, closed.number)
+            verdict = last.verdict if closed.verdict and (last := last_verdict(events)) else None
+            turns.append(
+                Turn(closed.number, closed.status, closed.text, verdict, events, conversation)
+            )
+        return turns
+
+    def restate(self, events: Sequence[Event], turn: int) -> tuple[Event, ...]:
+        """Events that are still on screen, brought up to date as those of `turns` are."""
+        events = Claims(self._session.read()).restated(events, turn)
+        return with_current_plans(events, self.conversation, turn)
+
+    def recall(self, keys: Iterable[str]) -> Turn | bool:
+        """The finished turn that `remember` filed under one of `keys`, or True for a command.
+
+        Edits of that turn which the notebook has lost become the draft again.
+        """
+        current, index = self.conversation, self._session.index
+        if not (found := next(filter(None, map(index.answer, keys)), None)):
+            return False
+        name, number = found
+        if not number:
+            return True
+        conversation = current if name == current.id else index.open(name)
+        if number not in conversation.closed or conversation.closed[number].status not in _FINISHED:
+            return False
+        if not current.opened and not self.notebook:
+            self._session.switch_to(conversation)
+        (turn,) = self.turns([number], conversation)
+        is_lost = any(isinstance(e, Edited) and e.outcome == "missing" for e in turn.events)
+        if is_lost and conversation is self.conversation:
+            with self._session.action() as context:
+                context.draft.offer_again(number)
+            return self.turn(number)
+        return turn
+
+    def remember(self, keys: Iterable[str], turn: Turn | None) -> None:
+        """File a turn, or with None the fact that a command has acted, for `recall`."""
+        conversation, index = self.conversation, self._session.index
+        for key in keys:
+            index.keep_answer(key, conversation, turn.number if turn else 0)
+
+    # Plans
+
+    def harvest(self, turn: int | None = None, *, again: bool = False) -> Turn:
+        """Give a past turn its `plan`. One that has a plan keeps it, free, unless `again`."""
+        past = self.turn(turn)
+        with self._session.action() as context:
+            if past.number in past.conversation.plans and not again:
+                context.emit(Harvested(past.number, past.conversation.plans[past.number]))
+            else:
+                harvest.harvest(self._session.model(context, past.number), past.reasoning)
+        return self.turn(past.number)
+
+    def choose(self, item: int, choice: str, answer: str = "", *, turn: int | None = None) -> None:
+        """Mark a row of `plan.to_frame()`, or clear it with "". The next prompt tells the model."""
+        self._session.require_idle()
+        number = self._finished(turn)
+        with (conversation := self.conversation).locked():
+            harvest.choose(conversation, number, item, choice, answer)
+
+    def planned_in(self) -> int:
+        """The plan-mode turn whose plan is waiting to be carried out, or 0."""
+        conversation = self.conversation
+        last = next((turn for turn in reversed(conversation.turns) if turn.mode != "chat"), None)
+        closed = conversation.closed.get(last.number) if last and last.mode == "plan" else None
+        return closed.number if closed and closed.status == "answered" else 0
+
+    def checklist(self) -> Steps:
+        """The steps that `apply` would carry out, each with whether it is done."""
+        return self.conversation.checklists.get(self.planned_in(), ())
+
+    def set_checklist(self, steps: Iterable[str | tuple[str, bool]]) -> None:
+        self._session.require_idle()
+        if isinstance(steps, str):
+            raise ReasonixError("Give the steps as a list.")
+        pairs = ((step, False) if isinstance(step, str) else step for step in steps)
+        kept = tuple((text.strip(), bool(done)) for text, done in pairs if text.strip())
+        if not (turn := self.planned_in()):
+            raise ReasonixError("No plan is waiting. Ask for one with `%%reasonix plan`.")
+        with (conversation := self.conversation).locked():
+            conversation.record(Listed(turn, kept))
+
+    # Tables. pandas is imported when the first is asked for.
+
+    def usage(self) -> "DataFrame":
+        """A row per request."""
+        from reasonix_nb.agent import tables
+
+        return tables.usage(self.conversation, self.settings.currency)
+
+    def stats(self) -> "DataFrame":
+        """A row per turn."""
+        from reasonix_nb.agent import tables
+
+        return tables.stats(self.conversation, self.settings.currency)
+
+    def prefix(self, request: int = -1) -> "DataFrame":
+        """A row per segment of a request, which is numbered as in `usage()`."""
+        from reasonix_nb.agent import tables
+
+        conversation = self.conversation
+        return tables.prefix(
+            conversation, self._request(request) if conversation.requests else None
+        )
+
+    def request(self, number: int = -1) -> Json:
+        """A request's body, exactly as it was sent."""
+        return copy.deepcopy(self.conversation.body(self._request(number)))
+
+    def requests(self) -> list[Json]:
+        """Every request's body. They share their messages, so copy one before changing it."""
+        conversation = self.conversation
+        return copy.deepcopy([conversation.body(request) for request in conversation.requests])
+
+    def lint(self) -> "DataFrame":
+        return checks.findings_table(self._findings())
+
+    def last_failed(self) -> Cell | None:
+        return last_failed(self._session.read().workspace.cells())
+
+    # Conversations
+
+    @property
+    def conversation(self) -> Conversation:
+        """The current one, for reading."""
+        return self._session.conversation
+
+    def conversations(self) -> "DataFrame":
+        from reasonix_nb.agent import tables
+
+        current, index = self.conversation.id, self._session.index
+        return tables.conversations(map(index.open, index.names()), self.settings.currency, current)
+
+    def new(self) -> None:
+        self._session.switch_to(self._session.index.new())
+
+    def resume(self, conversation: str) -> None:
+        self._session.switch_to(self._session.index.find(conversation))
 
     def compact(self) -> bool:
         """Replace the conversation so far by a summary of it."""
-        with self._context() as context:
-            conversation = context.workspace.conversation
-            chat = context.settings.mode == "chat"
-            thread = conversation.thread(
-                "chat" if chat else "main", prefix(context.settings, chat=chat)
-            )
-            if not thread.accepted:
+        with self._session.action() as context:
+            conversation, chat = context.workspace.conversation, context.settings.mode == "chat"
+            name = "chat" if chat else "main"
+            if name not in conversation.threads or not conversation.threads[name].accepted:
                 raise NothingToDo("There is nothing to compact yet.")
-            return compaction.compact(self._model(context, len(conversation.turns)), thread)
+            thread = conversation.thread(name, prefix(context.settings, chat=chat))
+            return compaction.compact(self._session.model(context, len(conversation.turns)), thread)
 
-    def new(self) -> None:
-        self.session.switch_to(self.session.shelf.new())
+    # Settings and surroundings
 
-    def resume(self, conversation: str) -> None:
-        self.session.switch_to(self.session.shelf.find(conversation))
+    @property
+    def settings(self) -> Settings:
+        return self._session.settings
 
     def set(self, **settings: Any) -> str:
         """Change settings for this agent's lifetime. Returns what a switch will cost, if any."""
-        changed = load(**self.session.keywords | settings)
+        changed = load(**self._session.keywords | settings)
         if changed.home != self.settings.home:
             raise ReasonixError("`home` cannot change once in use. Set REASONIX_HOME and restart.")
-        notice = switching.cold_start(changed, self.session.conversation.threads.get("main"))
-        self.session.keywords.update(settings)
+        notice = switching.cold_start(changed, self.conversation.threads.get("main"))
+        self._session.keywords.update(settings)
         return notice
 
     def pro(self) -> str:
         """Serve the next turn, and only that one, with Pro. Returns what the switch will cost."""
         self.pro_next = True
-        thread = self.session.conversation.threads.get("main")
+        thread = self.conversation.threads.get("main")
         return switching.cold_start(self.settings.changed(model=PRO), thread)
 
     def preset(self, name: str) -> str:
@@ -165,18 +387,34 @@ class BaseAgent(Planning):
             raise ReasonixError(f"There is no preset `{name}`. Choose {', '.join(PRESETS)}.")
         return self.set(**PRESETS[name])
 
+    @property
+    def notebook(self) -> Path | None:
+        """None where the front end does not say which file it shows."""
+        return self._session.host.document.path
+
+    @property
+    def capabilities(self) -> Registry:
+        """The jobs and MCP connections that it keeps between turns."""
+        return self._session.registry
+
+    @property
+    def is_busy(self) -> bool:
+        return self._session.is_busy
+
+    def require_idle(self) -> None:
+        self._session.require_idle()
+
+    def confirm(self, question: str, *details: str) -> bool:
+        """Ask whoever approves this agent's actions."""
+        with self._session.action() as context:
+            return context.gate.confirm(question, *details)
+
     def watched(self, listener: Listener) -> AbstractContextManager[None]:
         """Send every event to `listener` while the block runs."""
-        return self.session.watched(listener)
-
-    def last_failed(self) -> Cell | None:
-        with self._context() as context:
-            return last_failed(context.workspace.cells())
+        return self._session.watched(listener)
 
     def close(self) -> None:
-        self.session.host.kernel.close()
-        self.session.registry.close()
-        self.session.close_client()
+        self._session.close()
 
     def __enter__(self) -> Self:
         return self
@@ -184,43 +422,74 @@ class BaseAgent(Planning):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _run(self, task: Task, verify: bool, pro: bool, harvest: bool) -> Turn:
+        session, settings = self._session, self.settings
+        if pro or self.pro_next:
+            settings = settings.changed(model=PRO)
+        if harvest:
+            settings = settings.changed(harvest=True)
+        session.client(settings)  # Fails for want of a key before anything is stored.
+        with session.action(task.mode, settings, is_turn=True, verify=verify) as context:
+            runner = TurnRunner(session, context, task)
+            self.pro_next = False
+            return runner.run()
+
+    def _reverse(self, direction: Direction, earlier: bool, all_conversations: bool) -> bool:
+        session, current = self._session, self.conversation
+        others = [
+            name for name in session.index.names() if all_conversations and name != current.id
+        ]
+        conversations = [current, *map(session.index.open, others)]
+        # The current one's damage is reported below, unless another has something newer.
+        usable = (each for each in conversations if each is current or not each.problem)
+        lists = [reversals(session.read(each), direction) for each in usable]
+        newest_first = heapq.merge(*lists, key=lambda reversal: reversal.at, reverse=True)
+        found = next((each for each in newest_first if not earlier or each.is_possible), None)
+        with session.action(conversation=found.conversation if found else current) as context:
+            again = (
+                r for r in reversals(context.draft, direction) if found and r.turn == found.turn
+            )
+            if not (reversal := next(again, None)):
+                state = "applied" if direction == "undo" else "undone"
+                raise NothingToDo(f"There is no {state} turn to {direction}.")
+            is_done = reversal.carry_out()
+            review.show_stale(context.draft)
+            is_offered = bool(context.draft.restores)
+        if is_offered and reversal.conversation is not current:
+            session.switch_to(reversal.conversation)  # So that `apply` finds that draft.
+        return is_done
+
     def _editing_mode(self) -> str:
         return "auto" if self.settings.mode == "auto" else "code"
 
-    def _plan_task(self, harvest: bool) -> Task:
-        task = Task(PROMPTS["carry_out"], self._editing_mode(), harvest=harvest)
-        turn = self.planned_in()
-        if (steps := self.session.conversation.checklists.get(turn)) is not None:
+    def _plan_task(self) -> Task:
+        task, turn = Task(PROMPTS["carry_out"], self._editing_mode()), self.planned_in()
+        if (steps := self.conversation.checklists.get(turn)) is not None:
             if all(done for _, done in steps):
                 raise ReasonixError("The plan has no step left to do. Add one, or plan again.")
             task.attachments, task.carries_out = [checklist.as_note(steps)], turn
         return task
 
-    def _turn(self, task: Task, *, verify: bool = False, pro: bool = False) -> Turn:
-        if task.mode and task.mode not in MODES:
-            raise ReasonixError(f"There is no mode `{task.mode}`. Choose {', '.join(MODES)}.")
-        settings: Settings = self.settings
-        if pro or self.pro_next:
-            settings = settings.changed(model=PRO)
-        self.session.client(settings)
-        apart = task.mode == "run"
-        task.mode = settings.mode if apart or not task.mode else task.mode
-        buffer = EventBuffer()
-        with self.session.context(settings, task.mode, verify=verify) as context:
-            conversation, chat = context.workspace.conversation, task.mode == "chat"
-            number = len(conversation.turns) + 1
-            name = f"run {number}" if apart else "chat" if chat else "main"
-            thread = conversation.thread(name, prefix(settings, chat=chat))
-            context.view.known = thread.known
-            task.attachments = [*task.attachments, *references(context, task.prompt)]
-            task.harvest |= settings.harvest
-            self.pro_next = False
-            loop = Loop(self._model(context, number), thread, context)
-            ticker = checklist.Ticker(loop, task.carries_out) if task.carries_out else None
-            with self.watched(buffer.add), self.watched(ticker) if ticker else nullcontext():
-                return conduct(loop, task, buffer, ticker)
+    def _findings(self) -> "list[Finding]":
+        from reasonix_nb.analysis.lint import lint
 
+        workspace = self._session.read().workspace
+        checks.require_python(workspace.document.language)
+        names = None if workspace.kernel.is_managed else workspace.kernel.inspect("names").split()
+        return lint(workspace.cells(), names)
 
-def _require_draft(context: ToolContext) -> None:
-    if not context.workspace.has_draft:
-        raise NothingToDo("There is no draft.")
+    def _finished(self, number: int | None) -> int:
+        closed = self.conversation.closed
+        number = max(closed, default=0) if number is None else number
+        if number not in closed:
+            missing = f"There is no turn {number}" if closed else "There is no turn yet"
+            raise ReasonixError(f"{missing}. `%reasonix stats` lists the turns.")
+        return number
+
+    def _request(self, number: int) -> Requested:
+        requests = self.conversation.requests
+        if not -len(requests) <= number < len(requests):
+            raise ReasonixError(
+                f"There is no request {number}: `usage` has {len(requests)}, counted from 0."
+            )
+        return requests[number]

@@ -2,12 +2,13 @@
 
 import re
 
-from reasonix_nb.agent.choices import listed_note
-from reasonix_nb.agent.loop import Loop
-from reasonix_nb.agent.plan_prompts import WORDS
+from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.events import Checklist, Edited, Event, Steps, ToolFinished
 from reasonix_nb.llm.numbered_list import split
 from reasonix_nb.store.records import Listed
+from reasonix_nb.store.thread import Thread
+from reasonix_nb.tools.context import ToolContext
+from reasonix_nb.tools.tags import note
 
 TITLE = "Plan"
 
@@ -15,31 +16,31 @@ _TAG = re.compile(r"(?i)\[steps? ([\d,\s–-]{1,200})\]")
 _SPAN = re.compile(r"(\d+)(?:\s*[–-]\s*(\d+))?")
 
 
-def draw_up(loop: Loop, answer: str) -> None:
+def record_checklist(context: ToolContext, answer: str) -> None:
     if steps := tuple((step, False) for step in split(answer)[1]):
-        conversation, turn = loop.model.conversation, loop.model.turn
+        conversation, turn = context.workspace.conversation, context.workspace.turn
         conversation.record(Listed(turn, steps))
-        loop.context.emit(Checklist(TITLE, conversation.checklists[turn], turn))
+        context.emit(Checklist(TITLE, conversation.checklists[turn], turn))
 
 
 def as_note(steps: Steps) -> str:
-    lines = [f"{n}. {'(done) ' * done}{text}" for n, (text, done) in enumerate(steps, 1)]
-    return listed_note(WORDS["steps"], lines)
+    lines = [f"{n}. {'(done) ' if done else ''}{text}" for n, (text, done) in enumerate(steps, 1)]
+    return note("\n".join([PROMPTS["steps"], *lines]))
 
 
-class Ticker:
-    """The model says which steps its calls are for; only what became of the calls ticks them."""
+class StepTracker:
+    """Ticks the steps that the model tags its calls with, once those calls have succeeded."""
 
-    def __init__(self, loop: Loop, planned_in: int) -> None:
-        self._loop = loop
+    def __init__(self, context: ToolContext, thread: Thread, planned_in: int) -> None:
+        self._context, self._thread = context, thread
         self._turn = planned_in
-        self._steps = loop.model.conversation.checklists[planned_in]
+        self._steps = context.workspace.conversation.checklists[planned_in]
         self._clean = True
         self._drafted: dict[int, set[str]] = {}
         """The steps that wait for the draft, and the changes that it held at the time."""
 
     def show(self) -> None:
-        self._loop.context.emit(Checklist(TITLE, self._steps))
+        self._context.emit(Checklist(TITLE, self._steps))
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, ToolFinished):
@@ -50,7 +51,7 @@ class Ticker:
             self._drafted = {}
 
     def _finished(self, ok: bool) -> None:
-        log, workspace = self._loop.thread.log, self._loop.context.workspace
+        log, draft = self._thread.log, self._context.draft
         place = next(at for at in reversed(range(len(log))) if log[at].tool_calls)
         reply = log[place]
         self._clean = ok and (self._clean or log[-1] is reply)
@@ -58,8 +59,8 @@ class Ticker:
         if not self._clean or len(log) - place < len(reply.tool_calls):
             return
         named = self._named(reply.content + "".join(call.arguments for call in reply.tool_calls))
-        if workspace.has_draft:
-            keys = {diff.key for diff in workspace.draft(workspace.cells()).diffs()}
+        if draft:
+            keys = draft.changes().keys()
             self._drafted |= dict.fromkeys(named, keys)
         else:
             self._tick(named)
@@ -73,5 +74,5 @@ class Ticker:
         steps = tuple((text, done or n in numbers) for n, (text, done) in enumerate(self._steps, 1))
         if steps != self._steps:
             self._steps = steps
-            self._loop.model.conversation.record(Listed(self._turn, steps))
+            self._context.workspace.conversation.record(Listed(self._turn, steps))
             self.show()

@@ -1,11 +1,12 @@
 """Replaces a log that is nearly full by a summary of it."""
 
 from reasonix_nb.agent.model import Model
-from reasonix_nb.agent.prompts import PROMPTS, note
+from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.events import Notice, Progress
 from reasonix_nb.llm.messages import Message
 from reasonix_nb.store.records import Rewritten
 from reasonix_nb.store.thread import Thread
+from reasonix_nb.tools.tags import note, tagged
 
 _FULL = 0.8
 
@@ -22,10 +23,10 @@ def compact(model: Model, thread: Thread) -> bool:
     reply = model.reply(thread, "compaction", quiet=True)
     summary = reply.message.content.strip()
     if not summary or reply.finish_reason != "stop" or reply.message.tool_calls:
-        conversation.mend(thread, maybe_sent=True)
+        conversation.close_request(thread, maybe_sent=True)
         model.emit(Notice("The summary came back incomplete, so the history is kept.", True))
         return False
-    message = Message("user", f"<summary>\n{summary}\n</summary>")
+    message = Message("user", tagged("summary", f"\n{summary}\n"))
     conversation.record(Rewritten(thread.name, "compaction", 0, (message,)))
     model.emit(Notice(f"Compacted the conversation from {size:,} to {thread.tokens():,} tokens."))
     return True

@@ -9,6 +9,8 @@ class Paused(Exception):
 
 
 class Limits:
+    """One turn's budget and step count."""
+
     def __init__(self, model: Model, gate: Gate) -> None:
         self._model = model
         self._gate = gate

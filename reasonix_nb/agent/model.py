@@ -3,23 +3,29 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from reasonix_nb.agent.refusals import drop_refused
+from msgspec import structs
+
+from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
 from reasonix_nb.llm.failures import TextRefused
-from reasonix_nb.llm.messages import Attempt, Json, Reply
+from reasonix_nb.llm.messages import Attempt, Json, Message, Reply
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import Settings
 from reasonix_nb.store import ledger
 from reasonix_nb.store.conversation import Conversation
-from reasonix_nb.store.records import Requested
+from reasonix_nb.store.records import Requested, Rewritten
 from reasonix_nb.store.thread import Thread
 
 if TYPE_CHECKING:
     from reasonix_nb.llm.client import Client
 
+_REASON = "refused text dropped"
+
 
 @dataclass
 class Model:
+    """The client, bound to one turn of one conversation."""
+
     client: "Client"
     conversation: Conversation
     settings: Settings
@@ -51,7 +57,7 @@ class Model:
             listener = only_retries if quiet else self.emit
             reply = self.client.complete(thread.body(options), listener, bill)
         except TextRefused as refusal:
-            drop_refused(self.conversation, thread)
+            _drop_refused(self.conversation, thread)
             raise TextRefused(
                 f"{refusal} The text that this request added was dropped from the conversation, "
                 "so you can go on with another prompt."
@@ -69,3 +75,28 @@ class Model:
     @property
     def _requests(self) -> list[Requested]:
         return self.conversation.requests[self._first_request :]
+
+
+def _drop_refused(conversation: Conversation, thread: Thread) -> None:
+    """Blank what was added since the last answered request, or every later one would fail too."""
+    again = thread.rewrite_reason == _REASON
+    messages = tuple(
+        _blanked(message) if again or message.role != "assistant" else message
+        for message in thread.log[thread.accepted :]
+    )
+    # At first, what the dropped text told is told again. If that is refused too, the notebook
+    # itself may be the cause: its cells then count as listed, and the model reads what it needs.
+    known = thread.known | thread.known_when_answered
+    if again:
+        known = {
+            subject: "-" + fact[1:] if fact.startswith("+") and fact != "+" else fact
+            for subject, fact in thread.known.items()
+            if not subject.endswith((" output", " figures")) and subject != "plan"
+        }
+    known = {subject: fact for subject, fact in known.items() if fact}
+    conversation.record(Rewritten(thread.name, _REASON, thread.accepted, messages, known))
+
+
+def _blanked(message: Message) -> Message:
+    calls = tuple(structs.replace(call, arguments="{}") for call in message.tool_calls)
+    return Message(message.role, PROMPTS["dropped"], "", calls, message.call_id)

@@ -3,42 +3,36 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from reasonix_nb.agent.prompts import PROMPTS, note
+from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.notebook.handles import digest, ranges
 from reasonix_nb.notebook.outputs import as_text, error_line
-from reasonix_nb.tools import use
+from reasonix_nb.tools.capabilities.announcements import capability_notes
 from reasonix_nb.tools.context import ToolContext
 from reasonix_nb.tools.read import NO_KERNEL, source
-from reasonix_nb.tools.view import beside_the_point
+from reasonix_nb.tools.review import draft_news
+from reasonix_nb.tools.tags import note, tagged
+from reasonix_nb.tools.view import unrelated_cells
 
 _REFERENCE = re.compile(r"\$`([^\W\d]\w*)`")
 _VIEW_BUDGET = 48_000
-_DRAFT_NEWS = {
-    "pending": "Your draft is not applied yet.",
-    "applied": "Your draft was applied.",
-    "rejected": "The user rejected your draft.",
-    "undone": "The user undid a turn's edits.",
-    "redone": "The user restored the undone edits.",
-}
 
 
 def context_notes(context: ToolContext) -> list[str]:
-    workspace = context.workspace
-    cells = workspace.cells()
-    lost = workspace.drop_conflicts(cells)
-    cells = workspace.drafted(cells)
-    facts = list(_facts(context))
+    cells = context.workspace.cells()
+    lost = context.draft.drop_conflicts(cells)
+    cells = context.draft.cells(cells)
+    facts = list(_state_notes(context))
     if lost:
         facts.append(f"The user changed {' '.join(lost)}, so your drafted edit there is dropped.")
     notes = [note(" ".join(facts))] if facts else []
     if lines := list(_notebook(context, cells)):
-        notes.insert(0, "\n".join(["<notebook>", *lines, "</notebook>"]))
-    return [*use.notes(context), *notes]
+        notes.insert(0, tagged("notebook", "\n".join(["", *lines, ""])))
+    return [*capability_notes(context), *notes]
 
 
-def references(context: ToolContext, prompt: str) -> list[str]:
+def variable_notes(context: ToolContext, prompt: str) -> list[str]:
     """A summary of each variable that the prompt names as $`df`."""
     notes = []
     for name in dict.fromkeys(_REFERENCE.findall(prompt)):
@@ -50,7 +44,7 @@ def references(context: ToolContext, prompt: str) -> list[str]:
 
 
 def last_failed(cells: Sequence[Cell]) -> Cell | None:
-    failed = [cell for cell in cells if cell.outputs and cell.error and not cell.is_prompt]
+    failed = [cell for cell in cells if cell.has_failed and not (cell.is_prompt or cell.is_skipped)]
     return max(failed, key=lambda cell: cell.count or 0, default=None)
 
 
@@ -58,8 +52,8 @@ def _is_last(failed: Cell, cells: Sequence[Cell]) -> bool:
     return all((cell.count or 0) <= (failed.count or 0) for cell in runnable(cells))
 
 
-def _facts(context: ToolContext) -> Iterator[str]:
-    view, conversation = context.view, context.workspace.conversation
+def _state_notes(context: ToolContext) -> Iterator[str]:
+    view = context.view
     first = not view.fact("kernel")
     if view.mark_seen("kernel", context.kernel.identity):
         if not first:
@@ -72,10 +66,9 @@ def _facts(context: ToolContext) -> Iterator[str]:
     planning = context.gate.mode == "plan"
     if view.mark_seen("plan", "yes" if planning else ""):
         yield PROMPTS["plan_on" if planning else "plan_off"]
-    if (draft := conversation.draft) and view.mark_seen("draft", str(conversation.draft_number)):
-        pending = context.workspace.has_draft
-        if pending or not (first or draft.outcome == "pending"):
-            yield _DRAFT_NEWS["pending" if pending else draft.outcome]
+    # A new thread has no draft of its own to hear about, unless one is waiting.
+    if (news := draft_news(context)) and (context.draft or not first):
+        yield news
 
 
 def _notebook(context: ToolContext, cells: list[Cell]) -> Iterator[str]:
@@ -85,9 +78,13 @@ def _notebook(context: ToolContext, cells: list[Cell]) -> Iterator[str]:
     failed = last_failed(cells)
     focus = [prompt_at, *([place[failed.id]] if failed else [])]
     # Straight after an error, the first prompt is about that error, unless it is a refactor.
-    narrow = first and not context.must_verify and context.workspace.document.language == "python"
-    aside = beside_the_point(cells, failed) if failed and narrow and _is_last(failed, cells) else ()
-    changes = view.changes(cells, focus, min(_VIEW_BUDGET, context.window), aside)
+    narrow = (
+        first and not context.draft.must_verify and context.workspace.document.language == "python"
+    )
+    unrelated = (
+        unrelated_cells(cells, failed) if failed and narrow and _is_last(failed, cells) else ()
+    )
+    changes = view.changes(cells, focus, min(_VIEW_BUDGET, context.window), unrelated)
     if (changes or first) and (
         news := [p for p in _packages(context, cells) if view.mark_seen(p, "+")]
     ):
@@ -108,7 +105,9 @@ def _run_state(context: ToolContext, cells: list[Cell], failed: Cell | None) -> 
         due = [c.id for c in runnable(cells) if not kernel.has_run(c) and not c.error]
         if view.mark_seen("not run", ranges(due)):
             yield f"Not run: {context.bounded(ranges(due), 600) or 'none'}"
-    others = [cell.id for cell in cells if cell.outputs and cell.error and not cell.is_prompt]
+    others = [
+        cell.id for cell in cells if cell.has_failed and not (cell.is_prompt or cell.is_skipped)
+    ]
     if view.mark_seen("failed", ranges(others)) and len(others) != 1:
         yield f"Failed: {context.bounded(ranges(others), 600) or 'none'}"
     error = failed.error if failed else None

@@ -1,14 +1,15 @@
-"""The words that the host says to the model."""
+"""The text that the host sends to the model, and the prefix that is built from it."""
 
 import tomllib
 from pathlib import Path
+from typing import Any
 
 from reasonix_nb.llm.messages import Message
 from reasonix_nb.settings import Settings
 from reasonix_nb.store.records import Prefix
 from reasonix_nb.tools.toolbox import schemas
 
-PROMPTS: dict[str, str] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+PROMPTS: dict[str, Any] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 def prefix(settings: Settings, *, chat: bool) -> Prefix:
@@ -19,7 +20,3 @@ def prefix(settings: Settings, *, chat: bool) -> Prefix:
     for example in settings.examples:
         messages += Message("user", example.user), Message("assistant", example.assistant)
     return Prefix(tuple(messages), schemas())
-
-
-def note(text: str) -> str:
-    return f"<note>{text}</note>"

@@ -1,49 +1,56 @@
-"""Holds a notebook's settings, conversation and listeners, and lays out one action at a time."""
+"""What an agent keeps between actions, and the two ways in: reading, and acting under the lock."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
+from reasonix_nb.agent.model import Model
+from reasonix_nb.checks import open_verifier
+from reasonix_nb.editing.draft import Draft
+from reasonix_nb.editing.stale import KernelState
 from reasonix_nb.editing.workspace import Workspace
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Event, Listener, Stale
+from reasonix_nb.events import Event, Listener
 from reasonix_nb.gate import Approver, Gate
 from reasonix_nb.hosts.protocols import Host
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import fingerprint
 from reasonix_nb.settings import KEYS, Settings, load
 from reasonix_nb.store.conversation import Conversation
-from reasonix_nb.store.index import ConversationIndex
+from reasonix_nb.store.index import NAMELESS, ConversationIndex
 from reasonix_nb.tools.capabilities.registry import Registry
-from reasonix_nb.tools.checks import Checks
 from reasonix_nb.tools.context import ToolContext
-from reasonix_nb.tools.view import View
 
 if TYPE_CHECKING:
     from reasonix_nb.llm.client import Client
+    from reasonix_nb.verification import Verifier
 
-
-Stage = Callable[[], AbstractContextManager[tuple[Listener, Approver]]]
-"""Who watches one action, and who answers its questions."""
+Presenter = Callable[[], AbstractContextManager[tuple[Listener, Approver]]]
+"""Gives each action the listener that shows it, and the approver that answers its questions."""
 
 
 class Session:
-    def __init__(self, host: Host, stage: Stage, keywords: dict[str, Any], *, resume: bool) -> None:
+    """Private to `Agent`."""
+
+    def __init__(
+        self, host: Host, presenter: Presenter, keywords: dict[str, Any], *, resume: bool
+    ) -> None:
         self.host = host
-        self.stage = stage
         self.keywords = keywords
-        self.listeners: list[Listener] = []
         self.registry = Registry()
-        self.stale: list[str] = []
-        """The cells that `refresh` would run."""
+        self._presenter = presenter
+        self._listeners: list[Listener] = []
         self._resume = resume
         self._busy = threading.Lock()
-        self._seat = "file" if host.kernel.is_managed else "open"
-        self._nameless = Path.cwd() / "(input history)"
-        self._shelf = ConversationIndex(self.settings.folder, self._notebook())
+        self._slot = "file" if host.kernel.is_managed else "open"
+        self._nameless = Path.cwd() / NAMELESS
+        self._index = ConversationIndex(self.settings.folder, self._path())
+        self._is_located = False
         self._conversation: Conversation | None = None
+        self._kernel_state = KernelState(host.kernel)
         self._client: tuple[object, Client] | None = None
 
     @property
@@ -56,31 +63,90 @@ class Session:
         return self._busy.locked()
 
     @property
-    def shelf(self) -> ConversationIndex:
-        if self._shelf.notebook != self._notebook():
-            self._shelf.follow(self._notebook())
-        return self._shelf
+    def index(self) -> ConversationIndex:
+        index, document = self._index, self.host.document
+        if index.notebook != self._path():
+            index.follow(self._path())
+        if self._conversation and not self.is_busy and not index.owns(self._conversation):
+            # A copy took it while this notebook's old name stood empty.
+            self._conversation, self._is_located = None, False
+        # A kernel's input history says nothing of which notebook it is.
+        if not self._is_located and (document.path or self._resume):
+            index.locate(fingerprint(document.cells()))
+        self._is_located = True
+        return index
 
     @property
     def conversation(self) -> Conversation:
-        if not self._conversation and self._resume:
-            marks = fingerprint(self.host.document.cells())
-            self._conversation = self.shelf.current(self._seat, marks)
-        if not self._conversation or (self._conversation.is_deleted and not self.is_busy):
-            self._conversation = self.shelf.new()
-        return self._conversation if self.is_busy else self._conversation.catch_up()
+        if self.is_busy and self._conversation:
+            return self._conversation
+        index, conversation = self.index, self._conversation
+        if not conversation and self._resume:
+            conversation = index.current(self._slot)
+        if not conversation or conversation.is_deleted:
+            conversation = index.new()
+        self._use(conversation)
+        return conversation.catch_up()
+
+    def read(self, conversation: Conversation | None = None) -> Draft:
+        """The draft and, through it, the notebook. It takes no lock and writes nothing."""
+        return Draft(self._workspace(conversation or self.conversation), _no_verifier)
+
+    @contextmanager
+    def action(
+        self,
+        mode: str = "code",
+        settings: Settings | None = None,
+        *,
+        is_turn: bool = False,
+        verify: bool = False,
+        conversation: Conversation | None = None,
+    ) -> Iterator[ToolContext]:
+        """One turn or command. Only a turn stores a new conversation, or makes one current."""
+        self.require_idle()
+        conversation, index = conversation or self.conversation, self.index
+        settings = settings or self.settings
+        with ExitStack() as stack:
+            listener, approver = stack.enter_context(self._presenter())
+            stack.enter_context(self._busy)
+            stack.enter_context(self.watched(listener))
+            if has_lock := bool(is_turn or conversation.opened or conversation.problem):
+                index.claim(conversation, self._slot if is_turn else "")
+                stack.enter_context(conversation.locked())
+            keys = [getattr(settings, name) for name in KEYS]
+            conversation.redactor.learn(keys, (each.api_key_env for each in settings.providers))
+            turn = len(conversation.turns) + 1 if is_turn else 0
+            workspace = self._workspace(conversation, has_lock=has_lock, turn=turn)
+            gate = Gate(mode, approver)
+
+            @cache
+            def verifier() -> "Verifier":
+                environment = self.host.kernel.environment(settings)
+                opened = open_verifier(
+                    workspace.folder, environment, gate, index, settings, self.emit
+                )
+                return stack.enter_context(closing(opened))
+
+            try:
+                yield ToolContext(
+                    Draft(workspace, verifier, verify=verify), gate, settings, self.registry
+                )
+            finally:
+                if has_lock and index.owns(conversation):
+                    index.claim(conversation, "", fingerprint(workspace.last_read))
 
     def switch_to(self, conversation: Conversation) -> None:
         self.require_idle()
-        with conversation.held():
-            self._conversation, self.stale = conversation, []
-            self.shelf.keep(self._seat, conversation, ())
+        self.index.claim(conversation, self._slot)
+        if not conversation.problem:
+            with conversation.locked():
+                pass  # This stores a new one.
+        self._use(conversation)
 
-    def emit(self, event: Event) -> None:
-        if isinstance(event, Stale):
-            self.stale = list(dict.fromkeys([*self.stale, *event.handles]))
-        for listener in self.listeners:
-            listener(event)
+    def model(self, context: ToolContext, turn: int) -> Model:
+        conversation, client = context.workspace.conversation, self.client(context.settings)
+        conversation.redactor.learn([client.endpoint.key])
+        return Model(client, conversation, context.settings, turn, self.emit)
 
     def client(self, settings: Settings) -> "Client":
         """Kept between turns, and with it the open connection."""
@@ -89,53 +155,49 @@ class Session:
         if not self._client or self._client[0] != wanted:
             from reasonix_nb.llm.client import Client
 
-            self.close_client()
+            self._close_client()
             self._client = wanted, Client(*wanted)
         return self._client[1]
 
-    def close_client(self) -> None:
-        if self._client:
-            self._client[1].close()
-            self._client = None
-
-    @contextmanager
-    def context(
-        self, settings: Settings, mode: str, *, verify: bool = False
-    ) -> Iterator[ToolContext]:
-        conversation, endpoint = self.conversation, resolve(settings)
-        with ExitStack() as stack:
-            self.require_idle()
-            audience, approver = stack.enter_context(self.stage())
-            stack.enter_context(self._busy)
-            stack.enter_context(self.watched(audience))
-            stack.enter_context(conversation.held())
-            providers = (provider.api_key_env for provider in settings.providers)
-            conversation.redactor.learn(
-                [endpoint.key, *(getattr(settings, k) for k in KEYS)], providers
-            )
-            self.shelf.keep(self._seat, conversation, ())
-            workspace = Workspace(self.host, conversation, self.emit, verify=verify)
-            gate = Gate(mode, approver)
-            checks = stack.enter_context(closing(Checks(workspace, gate, self.shelf, settings)))
-            parts = workspace, self.host.kernel, gate, checks, settings, self.emit, View({})
-            context = ToolContext(*parts, self.registry, endpoint.window)
-            try:
-                yield context
-            finally:
-                self.stale = [] if context.ran.issuperset(self.stale) else self.stale
-                self.shelf.keep(self._seat, conversation, fingerprint(workspace.last_read))
+    def emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
 
     @contextmanager
     def watched(self, listener: Listener) -> Iterator[None]:
-        self.listeners.append(listener)
+        self._listeners.append(listener)
         try:
             yield
         finally:
-            self.listeners.remove(listener)
+            self._listeners.remove(listener)
 
     def require_idle(self) -> None:
         if self.is_busy:
             raise ReasonixError("A turn is already running; one cannot begin inside another.")
 
-    def _notebook(self) -> Path:
+    def close(self) -> None:
+        self.host.kernel.close()
+        self.registry.close()
+        self._close_client()
+
+    def _use(self, conversation: Conversation) -> None:
+        if conversation is not self._conversation:
+            self._conversation, self._kernel_state = conversation, KernelState(self.host.kernel)
+
+    def _workspace(self, conversation: Conversation, **options: Any) -> Workspace:
+        # Handles mean nothing outside their conversation.
+        is_current = self._conversation and conversation.id == self._conversation.id
+        state = self._kernel_state if is_current else KernelState(self.host.kernel)
+        return Workspace(self.host, conversation, state, self.emit, **options)
+
+    def _path(self) -> Path:
         return self.host.document.path or self._nameless
+
+    def _close_client(self) -> None:
+        if self._client:
+            self._client[1].close()
+            self._client = None
+
+
+def _no_verifier() -> NoReturn:
+    raise AssertionError("Verifying is an action, not a read.")

@@ -38,4 +38,5 @@ def offer_pro(settings: Settings, thread: Thread, failures: int) -> str:
 def _price(settings: Settings, model: str, thread: Thread) -> str:
     prices = PriceList(settings.prices, settings.holidays)
     cost = prices.cost(Usage(thread.tokens(), 0, 0), model, datetime.now(UTC), settings.currency)
-    return "about " * (cost is not None) + money(cost, settings.currency)
+    amount = money(cost, settings.currency)
+    return amount if cost is None else f"about {amount}"

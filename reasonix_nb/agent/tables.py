@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from reasonix_nb.analysis.lint import Finding
 from reasonix_nb.cache_model.segments import segment_rows
 from reasonix_nb.editing.history import History
+from reasonix_nb.editing.workspace import Workspace
 from reasonix_nb.events import Repaired
 from reasonix_nb.store import ledger
 from reasonix_nb.store.conversation import Conversation
@@ -67,18 +67,18 @@ def prefix(conversation: Conversation, request: Requested | None) -> pd.DataFram
     return pd.DataFrame(segment_rows(body, *counts))
 
 
-def checkpoints(conversation: Conversation) -> pd.DataFrame:
-    history = History(conversation)
-    prompts = {turn.number: turn.prompt for turn in conversation.turns}
-    states = [("applied", steps) for steps in history.applied]
-    states += [("undone", steps) for _, steps in reversed(history.undone)]
-    rows = []
-    for state, steps in states:
-        counts = sum((Counter(step.changes) for step in steps), Counter[str]())
+def checkpoints(workspace: Workspace) -> pd.DataFrame:
+    conversation = workspace.conversation
+    cells = workspace.cells() if conversation.checkpoints else []
+    history, rows = History(conversation, cells), []
+    for turn, checkpoint in sorted(history.checkpoints.items()):
+        counts = sum((Counter(step.changes) for step in checkpoint.applies), Counter[str]())
         changes = ", ".join(f"{count} {action}" for action, count in sorted(counts.items()))
-        turn = steps[0].turn
-        rows.append((turn, _time(steps[-1].at), _short(prompts[turn]), changes, state))
-    return _frame(rows, ("turn", "time", "prompt", "changes", "state"))
+        since = [key for key, state in history.edits(turn).items() if state == "changed"]
+        prompt, state = _short(conversation.turns[turn - 1].prompt), history.state(turn)
+        changed = ", ".join(workspace.labels(since, cells) if since else ())
+        rows.append((turn, _time(checkpoint.at), prompt, changes, state, changed))
+    return _frame(rows, ("turn", "time", "prompt", "changes", "state", "changed_since"))
 
 
 def conversations(listed: Iterable[Conversation], currency: str, current: str = "") -> pd.DataFrame:
@@ -88,15 +88,10 @@ def conversations(listed: Iterable[Conversation], currency: str, current: str = 
         began = (
             (_time(each.turns[0].at), _short(each.turns[0].prompt)) if each.turns else (None, "")
         )
-        figures = len(each.turns), sums.requests, sums.hit_rate, sums.cost, sums.saved
-        rows.append((each.id, *began, *figures, each.id == current))
+        amounts = len(each.turns), sums.requests, sums.hit_rate, sums.cost, sums.saved
+        rows.append((each.id, *began, *amounts, each.id == current))
     columns = ("id", "started", "first_prompt", "turns", "requests", "hit_rate", "cost", "saved")
     return _frame(rows, (*columns, "current"), currency)
-
-
-def findings(found: Iterable[Finding]) -> pd.DataFrame:
-    rows = ((finding.cell, finding.line, finding.rule, finding.message) for finding in found)
-    return _frame(rows, ("cell", "line", "rule", "message"))
 
 
 def settings(values: Mapping[str, Any]) -> pd.DataFrame:

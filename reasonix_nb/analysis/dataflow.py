@@ -1,7 +1,7 @@
 """What cells define and use, and what an edit leaves out of date."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
 from typing import NamedTuple
@@ -34,15 +34,34 @@ def flow(cell: Cell) -> Flow:
     return Flow(*(tuple(filter(str.isidentifier, names)) for names in groups))
 
 
+class Signature(NamedTuple):
+    """All that decides what a cell gives in a run from the top."""
+
+    code: str
+    inputs: dict[str, int]
+
+
+def signatures(cells: Sequence[Cell]) -> dict[str, Signature]:
+    return {visit.cell.id: _signature(visit) for visit in _trace(cells).visits}
+
+
+def upstream(cells: Sequence[Cell]) -> dict[str, set[str]]:
+    """For each cell, the other cells that it reads from."""
+    return {
+        visit.cell.id: {
+            cells[w].id for _, w in visit.reads.values() if w is not None and w != index
+        }
+        for index, visit in enumerate(_trace(cells).visits)
+    }
+
+
 def stale_after(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
     """The unchanged cells of `after` that now get other inputs. Cells are matched by id."""
-    earlier = {visit.cell.id: visit for visit in _trace(before).visits}
+    old, new = signatures(before), signatures(after)
     return runnable(
         cell
-        for cell, visit in zip(after, _trace(after).visits, strict=True)
-        if (old := earlier.get(cell.id))
-        and old.cell.code == cell.code
-        and _inputs(old) != _inputs(visit)
+        for cell in after
+        if cell.id in old and old[cell.id].code == cell.code and old[cell.id] != new[cell.id]
     )
 
 
@@ -56,22 +75,28 @@ def stale_variables(before: Sequence[Cell], after: Sequence[Cell]) -> list[str]:
     )
 
 
-def cells_to_refresh(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
-    """What to run, in order, so that a kernel which ran `before` matches `after`."""
-    old, new = _trace(before), _trace(after)
-    earlier = {visit.cell.id: (visit.cell.code, _inputs(visit)) for visit in old.visits}
+def cells_to_refresh(
+    before: Sequence[Cell], after: Sequence[Cell], only: Container[str] | None = None
+) -> list[Cell]:
+    """What to run, in order, so that a kernel which ran `before` matches `after`.
+
+    With `only`, it is just those cells, with what they need and what they would overwrite.
+    """
+    old, new, earlier = _trace(before), _trace(after), signatures(before)
     plan = _Plan(old, new)
     for index, visit in enumerate(new.visits):
-        if earlier.get(visit.cell.id) != (visit.cell.code, _inputs(visit)):
+        differs = earlier.get(visit.cell.id) != _signature(visit)
+        if differs if only is None else visit.cell.id in only:
             plan.waiting.append(index)
     for name, origin in new.final.items():
-        if name.isidentifier():
+        is_held = old.final.get(name, UNDEFINED).version == origin.version
+        if name.isidentifier() and (only is None or is_held):
             plan.need(name, origin, len(new.visits))
     return runnable(after[index] for index in plan.complete())
 
 
 def _trace(cells: Sequence[Cell]) -> Trace:
-    return _trace_sources(tuple((cell.id, cell.kind, cell.source) for cell in cells))
+    return _trace_sources(tuple((c.id, c.kind, "" if c.is_skipped else c.source) for c in cells))
 
 
 @lru_cache(maxsize=3)
@@ -80,8 +105,9 @@ def _trace_sources(cells: tuple[tuple[str, str, str], ...]) -> Trace:
     return Trace(Cell(*fields) for fields in cells)
 
 
-def _inputs(visit: Visit) -> dict[str, int]:
-    return {name: version for name, (version, _) in visit.reads.items() if version is not None}
+def _signature(visit: Visit) -> Signature:
+    inputs = {name: version for name, (version, _) in visit.reads.items() if version is not None}
+    return Signature(visit.cell.code, inputs)
 
 
 class _Plan:

@@ -3,10 +3,11 @@
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from reasonix_nb.agent.agent import BaseAgent
+from reasonix_nb.agent.agent import Agent
+from reasonix_nb.commands.call import Call
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.tools.capabilities.project import Project
 
@@ -21,20 +22,20 @@ _HOW_TO_ADD = (
 )
 
 
-def skill(agent: BaseAgent, new: str = "") -> "str | DataFrame":
+def skill(call: Call, new: str = "") -> "str | DataFrame":
     from reasonix_nb.tools.capabilities import skills
 
     if new:
-        path, made = skills.create(_project(agent), new)
+        path, made = skills.create(_project(call.agent), new)
         return f"Wrote {path}. Fill it in." if made else f"{path} exists already."
-    rows = [(*each[:-1], str(each.path)) for each in skills.discover(_project(agent))]
+    rows = [(*each[:-1], str(each.path)) for each in skills.discover(_project(call.agent))]
     return _table(rows, skills.Skill._fields)
 
 
-def memory(agent: BaseAgent, unwanted: str = "") -> "str | DataFrame":
+def memory(call: Call, unwanted: str = "") -> "str | DataFrame":
     from reasonix_nb.tools.capabilities.memory import delete, memories
 
-    project = _project(agent)
+    project = _project(call.agent)
     known = {each.id: each for each in memories(project)}
     if not unwanted:
         rows = [(m.id, "project" if m.project else "everywhere", m.text) for m in known.values()]
@@ -45,16 +46,16 @@ def memory(agent: BaseAgent, unwanted: str = "") -> "str | DataFrame":
     return f"Forgot: {known[unwanted].text}"
 
 
-def mcp(agent: BaseAgent, action: str = "", rest: str = "") -> "str | DataFrame":
+def mcp(call: Call, action: str = "", rest: str = "") -> "str | DataFrame":
     from reasonix_nb.tools.capabilities.mcp import config
 
-    project = _project(agent)
+    agent, project = call.agent, _project(call.agent)
     servers, problems = config.servers(project)
     if action == "add":
         return _add(agent, project, servers, rest)
     if action == "remove":
         return _remove(agent, project, servers[rest]) if rest in servers else f"No server `{rest}`."
-    mask = agent.session.conversation.redactor.mask
+    mask = agent.conversation.redactor.mask
     rows = [
         (
             server.name,
@@ -68,7 +69,7 @@ def mcp(agent: BaseAgent, action: str = "", rest: str = "") -> "str | DataFrame"
     return _table(rows, ("name", "scope", "status", "server"))
 
 
-def _add(agent: BaseAgent, project: Project, servers: "dict[str, Server]", line: str) -> str:
+def _add(agent: Agent, project: Project, servers: "dict[str, Server]", line: str) -> str:
     from reasonix_nb.tools.capabilities.mcp import config
 
     name, _, rest = line.partition(" ")
@@ -78,9 +79,8 @@ def _add(agent: BaseAgent, project: Project, servers: "dict[str, Server]", line:
         return f"The MCP server `{name}` is added already."
     # The cell may have come with someone else's notebook, and Run All reads nothing.
     question = f"{'Replace' if own else 'Add'} the MCP server `{name}`, for all your notebooks?"
-    with agent.session.context(agent.settings, "code") as context:
-        if not context.gate.confirm(question, *launch.details()):
-            return f"Not added, as that takes a yes. Or write it in {project.server_files()[0]}."
+    if not agent.confirm(question, *launch.details()):
+        return f"Not added: it needs your confirmation. Or write it in {project.server_files()[0]}."
     config.store(project, name, launch)
     return f"Added the MCP server `{name}`. It starts when the model first uses it."
 
@@ -110,11 +110,11 @@ def _launch(line: str, project: Project) -> "Launch":
     return Launch(command=first, args=tuple(arguments), env=options["--env"], cwd=str(project.root))
 
 
-def _remove(agent: BaseAgent, project: Project, server: "Server") -> str:
+def _remove(agent: Agent, project: Project, server: "Server") -> str:
     from reasonix_nb.tools.capabilities.mcp import config
     from reasonix_nb.tools.capabilities.mcp.servers import Connections
 
-    agent.session.registry.kept(Connections).end(server.name)
+    agent.capabilities.kept(Connections).end(server.name)
     if server.from_project:
         config.distrust(project, server)
         return f"`{server.name}` is stopped and not trusted. To drop it, edit .mcp.json."
@@ -122,7 +122,7 @@ def _remove(agent: BaseAgent, project: Project, server: "Server") -> str:
     return f"Removed the MCP server `{server.name}`."
 
 
-def _status(agent: BaseAgent, project: Project, server: "Server") -> str:
+def _status(agent: Agent, project: Project, server: "Server") -> str:
     from reasonix_nb.tools.capabilities.mcp import config
     from reasonix_nb.tools.capabilities.mcp.servers import Connections
 
@@ -132,23 +132,15 @@ def _status(agent: BaseAgent, project: Project, server: "Server") -> str:
         return str(error)
     if not config.is_trusted(project, server):
         return "not trusted"
-    running = agent.session.registry.kept(Connections).is_running(server.name)
+    running = agent.capabilities.kept(Connections).is_running(server.name)
     return "running" if running else "not started"
 
 
-def _project(agent: BaseAgent) -> Project:
-    return Project(agent.session.host.document.path, agent.settings)
+def _project(agent: Agent) -> Project:
+    return Project(agent.notebook, agent.settings)
 
 
 def _table(rows: Iterable[Sequence[object]], columns: Sequence[str]) -> "DataFrame":
     from pandas import DataFrame
 
     return DataFrame(list(rows), columns=list(columns))
-
-
-COMMANDS: dict[str, tuple[str, Callable[..., object]]] = {
-    "skill": (r"(?: list| new (\S+))?", skill),
-    "memory": (r"(?: list| delete (\S+))?", memory),
-    "mcp": (r"(?: list| (add)(?: (.+))?| (remove) (\S+))?", mcp),
-}
-"""By name: what may follow it, and a function of the agent and that pattern's groups."""

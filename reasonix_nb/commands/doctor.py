@@ -14,7 +14,7 @@ from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.settings import Settings, origin
 from reasonix_nb.ui import markup
 
-_PATIENCE = 10
+_TIMEOUT = 10
 _INSTALL = (
     "Install reasonix-nb in the environment that runs JupyterLab 4 or Notebook 7, at the "
     "kernel's version, then restart the server and reload the page."
@@ -89,7 +89,7 @@ def _model(settings: Settings) -> Check:
 
     try:
         endpoint = resolve(settings)
-        with closing(Client(endpoint, min(settings.timeout, _PATIENCE), retries=0)) as client:
+        with closing(Client(endpoint, min(settings.timeout, _TIMEOUT), retries=0)) as client:
             client.get("/models")
     except ReasonixError as error:
         return Check("Model", "limited" if isinstance(error, NoKey) else "broken", str(error))

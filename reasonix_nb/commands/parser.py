@@ -4,47 +4,12 @@ import difflib
 import keyword
 import re
 
-from msgspec import Struct
-
 from reasonix_nb.agent.agent import MODES
-from reasonix_nb.commands import capabilities
+from reasonix_nb.commands.request import Request
+from reasonix_nb.commands.table import COMMANDS, PROMPT_FLAGS
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.settings import PRESETS, Settings
 
-FLAGS = ("--verify", "--pro", "--harvest", "--again", "--to")
-SETTINGS = Settings.__struct_fields__
-
-# What may follow each command's name.
-COMMANDS = {
-    **{name: pattern for name, (pattern, _) in capabilities.COMMANDS.items()},
-    **dict.fromkeys(("help", "fix", "refactor", "diff", "reject", "undo", "redo", "refresh"), ""),
-    **dict.fromkeys(("checkpoints", "verify", "lint", "usage", "stats", "pro", "new"), ""),
-    **dict.fromkeys(("conversations", "compact", "login", "panel", "doctor"), ""),
-    "harvest": r"(?: (on|off|\d{1,9}))?",
-    "apply": r"""(?: (\S+\.ipynb|"[^"]+\.ipynb"|'[^']+\.ipynb'))?""",
-    "prefix": r"(?: (-?\d+))?(?: (--sent))?",
-    "mode": r"(?: (\S+))?",
-    "preset": r"(?: (\S+))?",
-    "resume": r" (\S*\d\S*|[a-f]{6})",
-    "set": rf"(?: ({'|'.join(SETTINGS)})(?: (\S+))?| ([a-z]+_[a-z_]+) (\S+))?",
-}
-CHOICES = {"mode": MODES[:-1], "preset": tuple(PRESETS), "harvest": ("on", "off")}
-
-_TAKES = {
-    **dict.fromkeys(("fix", "refactor", "apply"), FLAGS),
-    **dict.fromkeys(("reject", "undo", "redo", "new", "compact", "harvest"), ("--again",)),
-}
 _FLAG = re.compile(r"\s*(--to(?:=|\s+)\S+|--[a-z][\w-]*)(?:\s+|$)")
-
-
-class Request(Struct):
-    command: str = ""
-    """Empty for a prompt."""
-    arguments: tuple[str, ...] = ()
-    prompt: str = ""
-    mode: str = ""
-    flags: frozenset[str] = frozenset()
-    to: str = ""
 
 
 def parse(line: str, cell: str | None) -> Request:
@@ -62,11 +27,12 @@ def parse(line: str, cell: str | None) -> Request:
         )
     if name == "set":
         rest = re.sub(r"^(\s*\w+)\s*=\s*", r"\1 ", rest)
-    if name in COMMANDS:
-        given, flags = re.subn(r"(?<!\S)--(?:verify|pro|harvest|again)(?!\S)", "", rest)
-        if found := re.fullmatch(COMMANDS[name], " ".join(["", *given.split()])):
-            request.flags |= {word for word in rest.split() if flags and word in FLAGS}
-            if unused := request.flags.difference(_TAKES.get(name, ())):
+    if command := COMMANDS.get(name):
+        flags = {*PROMPT_FLAGS, *command.flags}.intersection(rest.split()) - {"--to"}
+        given = (word for word in rest.split() if word not in flags)
+        if found := re.fullmatch(command.pattern, " ".join(["", *given])):
+            request.flags |= flags
+            if unused := request.flags.difference(command.flags):
                 raise ReasonixError(f"`{name}` does not take `{min(unused)}`.")
             request.command = name
             request.arguments = tuple(filter(None, found.groups()))
@@ -94,8 +60,10 @@ def _take_flags(line: str, request: Request) -> str:
         flag, *value = re.split(r"[=\s]+", found[1], maxsplit=1)
         if flag == "--help":
             return "help"
-        if flag not in FLAGS:
-            raise ReasonixError(f"There is no flag `{flag}`. The flags are {', '.join(FLAGS)}.")
+        if flag not in PROMPT_FLAGS:
+            raise ReasonixError(
+                f"There is no flag `{flag}`. The flags are {', '.join(PROMPT_FLAGS)}."
+            )
         if flag == "--to":
             request.to = "".join(value)
             if not request.to.isidentifier() or keyword.iskeyword(request.to):

@@ -10,10 +10,11 @@ from reasonix_nb.errors import Conflict, ReasonixError
 from reasonix_nb.hosts import ipykernel_quirks as quirks
 from reasonix_nb.hosts.ipykernel_quirks import Message, Tap
 
-PROTOCOL = 1
+PROTOCOL = 2
 _SILENCE = 2
 """Seconds without an answer before asking whether the page was reloaded."""
-_PATIENCE = 60
+_TIMEOUT = 60
+_PING_INTERVAL = 0.5
 
 
 def stamp(kernel: Any) -> Message:
@@ -53,16 +54,16 @@ class Channel:
     def pump(self, timeout: float = 0) -> None:
         """Take in replies, and hand clicks to their widgets."""
         if not self.tap:
-            self._file(quirks.next_on_stdin(self.kernel, timeout))
+            self._store_reply(quirks.next_on_stdin(self.kernel, timeout))
             return
         while message := self.tap.next(timeout):
             if message["content"]["comm_id"] == self._comm.comm_id:
-                self._file(message["content"]["data"])
+                self._store_reply(message["content"]["data"])
             else:
                 self.tap.deliver(message)
             timeout = 0
 
-    def _file(self, data: Message | None) -> None:
+    def _store_reply(self, data: Message | None) -> None:
         if data and data.get("n") in self._parts:
             self._parts[data["n"]].append(data["part"])
             if data["last"]:
@@ -77,7 +78,7 @@ class Bridge:
         self.stamp: Message = {}
         self._since = 0.0
 
-    def attend(self, stamp: Message) -> None:
+    def address(self, stamp: Message) -> None:
         self.stamp, self._since = dict(stamp), time.monotonic()
 
     @property
@@ -94,7 +95,7 @@ class Bridge:
         while not (reply := self._await(number, _SILENCE)):
             if self._find_reloaded_page():
                 return self.call(op, **args)
-            if time.monotonic() - started > _PATIENCE:
+            if time.monotonic() - started > _TIMEOUT:
                 raise ReasonixError("The notebook's page does not answer. Open it and ask again.")
         if reply.get("conflict"):
             raise Conflict("The notebook changed at that moment, so nothing was applied.")
@@ -102,17 +103,21 @@ class Bridge:
             raise ReasonixError(f"JupyterLab could not do that: {reply['error']}")
         return reply.get("result")
 
-    def wait(self, done: Callable[[], bool]) -> bool:
-        """Serve widgets until `done`. False if the page that showed them was reloaded."""
-        page, next_ping = self.page, time.monotonic() + _SILENCE
-        while not done():
+    def wait(self, done: Callable[[], bool], poll: Callable[[], object]) -> bool:
+        """Serve widgets until `done`. False if the page that showed them was reloaded.
+
+        `poll` is called now and then while the page answers.
+        """
+        page, next_ping = self.page, time.monotonic() + _PING_INTERVAL
+        while not done() and self.page == page:
             self.channel.pump(0.05)
             if time.monotonic() > next_ping:
-                ping = self.channel.post(page, "ping", {}, reply=True)
-                if not self._await(ping, _SILENCE) and self._find_reloaded_page():
-                    return False
-                next_ping = time.monotonic() + _SILENCE
-        return True
+                if self._await(self.channel.post(page, "ping", {}, reply=True), _SILENCE):
+                    poll()
+                else:
+                    self._find_reloaded_page()
+                next_ping = time.monotonic() + _PING_INTERVAL
+        return done()
 
     def serve(self, comm_ids: Iterable[str], on: bool) -> None:
         """Let these widgets hear clicks while the kernel is busy, or stop."""

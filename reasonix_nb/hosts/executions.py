@@ -18,6 +18,8 @@ class Run(NamedTuple):
 class Executions:
     def __init__(self, shell: Any) -> None:
         self.runs: list[Run] = []
+        self.history: list[Cell] = []
+        """The same runs, each under the front end's id for its cell if there is one."""
         self._clean: set[str] = set()
         last = shell.last_execution_result
         for count, source in enumerate(shell.history_manager.input_hist_raw[:-1]):
@@ -43,6 +45,7 @@ class Executions:
         if source.strip():
             cell = Cell(f"in-{count}", "code", source, outputs, count)
             self.runs.append(Run(time.time(), origin, cell))
+            self.history.append(Cell(origin or cell.id, "code", source, outputs))
             (self._clean.discard if outputs else self._clean.add)(source.strip())
 
 

@@ -1,4 +1,4 @@
-"""Every use of ipykernel's private names, so that a change there is mended in one place."""
+"""Every use of ipykernel's private names, so that a change there is fixed in one place."""
 
 import json
 import queue
@@ -139,7 +139,7 @@ class Tap:
 
 
 def next_on_stdin(kernel: Any, timeout: float) -> Any:
-    """The way round for replies where the tap does not fit."""
+    """The fallback for replies where the tap does not fit."""
     if not kernel.stdin_socket.poll(timeout * 1000):
         return None
     _, message = kernel.session.recv(kernel.stdin_socket)

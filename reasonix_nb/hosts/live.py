@@ -78,13 +78,13 @@ class LiveDocument:
     @contextmanager
     def borrow(self, cell: Cell, count: int) -> Iterator[Message]:
         """The header of a request whose outputs land in `cell`."""
-        loan = self.bridge.call("begin", id=cell.id)
-        if loan["queued"]:
-            self._ran_early.add(loan["header"]["msg_id"])
+        begun = self.bridge.call("begin", id=cell.id)
+        if begun["queued"]:
+            self._ran_early.add(begun["header"]["msg_id"])
         try:
-            yield loan["header"]
+            yield begun["header"]
         finally:
-            self.bridge.tell("end", id=cell.id, count=count, queued=loan["queued"])
+            self.bridge.tell("end", id=cell.id, count=count, queued=begun["queued"])
 
     def _take(self, listing: Message) -> None:
         """The page sends only the cells that changed since the version that we hold."""

@@ -58,7 +58,7 @@ class Kernel(Protocol):
 
     @property
     def history(self) -> Sequence[Cell]:
-        """What a kernel of our own has run, in order. A failure has no id, scratch `SCRATCH`."""
+        """What it has run, in order. A failure has an error or no id; scratch has `SCRATCH`."""
 
     def environment(self, settings: Settings) -> Environment: ...
 

@@ -66,6 +66,9 @@ class SavedDocument:
             self._shell.set_next_input("\n\n".join(new))
             self._offered.update(new)
 
+    def saved_cells(self) -> list[Cell]:
+        return self._saved()[0]
+
     def _saved(self) -> tuple[list[Cell], float]:
         if not self.path or not self.path.exists():
             return [], 0

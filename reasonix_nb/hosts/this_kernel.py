@@ -29,7 +29,6 @@ _IDENTITY = secrets.token_hex(4)
 
 class ThisKernel:
     is_managed = False
-    history = ()
     identity = _IDENTITY
 
     def __init__(
@@ -39,6 +38,10 @@ class ThisKernel:
         self._executions = executions
         self._borrow = borrow
         self._loop: asyncio.AbstractEventLoop | None = None
+
+    @property
+    def history(self) -> Sequence[Cell]:
+        return self._executions.history
 
     def environment(self, settings: Settings) -> Environment:
         return Environment.of_this_process(settings)

@@ -1,28 +1,30 @@
 """`%reasonix panel`: chat, controls, the draft, checkpoints and the dashboard in one widget."""
 
-import secrets
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+import itertools
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import ipywidgets as widgets
 
-from reasonix_nb.agent.agent import MODES, BaseAgent
-from reasonix_nb.agent.session import Stage
+from reasonix_nb.agent.agent import MODES, Agent
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Event, Listener, Notice, Replied, TurnStarted
-from reasonix_nb.gate import Approver, Nobody
-from reasonix_nb.hosts.bridge import Bridge
+from reasonix_nb.events import Event, Notice, Replied, TurnStarted
+from reasonix_nb.gate import Nobody
+from reasonix_nb.jupyter import actions
 from reasonix_nb.jupyter.panel_chat import Chat
 from reasonix_nb.jupyter.panel_edits import Edits
 from reasonix_nb.jupyter.screen import Bundle, Screen
 from reasonix_nb.llm.endpoint import resolve
-from reasonix_nb.settings import PRESETS
+from reasonix_nb.settings import PRESETS, Settings
 from reasonix_nb.ui import markup, render_html
 from reasonix_nb.ui.dashboard import dashboard
 from reasonix_nb.ui.review import push_button, row
 from reasonix_nb.ui.transcript import html
+
+if TYPE_CHECKING:
+    from reasonix_nb.jupyter.registry import AgentRegistry
 
 _CUSTOM = "custom"
 _ONLY_DRAFTS = (
@@ -31,21 +33,17 @@ _ONLY_DRAFTS = (
 )
 
 
-class Seated(Protocol):
-    def bridge(self, agent: BaseAgent) -> Bridge | None: ...
-
-    def bundle(self, agent: BaseAgent, events: Sequence[Event]) -> Bundle: ...
-
-    def staged(self, stage: Stage) -> AbstractContextManager[None]: ...
-
-
 class Panel:
-    def __init__(self, seat: Seated, agent: BaseAgent) -> None:
-        self._seat, self._agent, self._bridge = seat, agent, seat.bridge(agent)
-        self._queue: dict[str, Callable[[], object]] = {}
+    """Builds the widgets, and turns their clicks into calls on the agent."""
+
+    def __init__(self, registry: "AgentRegistry", agent: Agent) -> None:
+        self._registry, self._agent, self._bridge = registry, agent, registry.bridge(agent)
+        self._ticket = registry.actions.register(self._handle)
+        self._numbers = itertools.count()
+        self._queue: dict[int, Callable[[], object]] = {}
         self._drawing = False
         self._billed: object = None
-        self._chat = Chat(agent, partial(seat.bundle, agent))
+        self._chat = Chat(agent, partial(registry.bundle, agent), self._submit)
         self._edits = Edits(agent, self._submit, can_write=self._bridge is not None)
         self._board = html()
         self._mode = self._control("Mode", MODES[:-1], lambda mode: agent.set(mode=mode))
@@ -73,52 +71,61 @@ class Panel:
             ],
             layout={"border": markup.EDGE, "padding": "8px"},
         )
-        agent.session.listeners.append(self._heard)
+        self._listening = ExitStack()
+        self._listening.enter_context(agent.watched(self._on_event))
         self.refresh()
 
-    def refresh(self, *_: object) -> None:
-        """Catch up with whatever the magics, or a click, have done to the conversation."""
-        if self._agent.session.is_busy:
+    def refresh(self) -> None:
+        """Catch up with the conversation and the cells. The page must be there to answer."""
+        if self._agent.is_busy:
             return
         # A broken config or journal is reported by the next command, not after every cell.
         with suppress(ReasonixError):
-            self._show_settings()
             self._chat.refresh()
             self._edits.refresh()
-            self._show_board()
+        self._show_settings()
 
-    def carry_out(self, key: str) -> None:
-        if act := self._queue.pop(key, None):
-            self._act(act)
+    def after_cell(self, _: object) -> None:
+        registry = self._registry
+        if self._agent.is_busy or registry.agent() is not self._agent:
+            return
+        if self._bridge and not actions.requested(registry.shell):
+            # The page may have been closed during a long run, so it asks rather than being read.
+            self._bridge.tell("watch", button=f"{self._ticket} refresh 0")
+        else:
+            self.refresh()
 
     def _submit(self, act: Callable[[], object]) -> None:
         """A widget's callback may be off the main thread, where code cannot be stopped."""
         if not self._bridge:
             self._act(act)
+            self.refresh()
             return
-        self._queue[key := secrets.token_hex(8)] = act
-        self._bridge.tell("execute", code=f"%reasonix --queued {key}")
+        self._queue[number := next(self._numbers)] = act
+        self._bridge.tell("act", button=f"{self._ticket} run {number}")
+
+    def _handle(self, verb: str, number: int, _: str) -> Bundle:
+        """An action from the page. `after_cell` follows it, and redraws."""
+        if verb == "run" and (act := self._queue.pop(number, None)):
+            self._act(act)
+        return {}
 
     def _act(self, act: Callable[[], object]) -> None:
-        self._chat.say("")
+        chat, bridge = self._chat, self._bridge
+        screen = Screen(chat, bridge, chat.finished, self._agent.verdict, has_widgets=True)
+        # `input()` would have no cell to ask in.
+        approver = screen if bridge and bridge.channel.tap else Nobody()
+        chat.say("")
         self._send.disabled = True
         try:
-            with self._seat.staged(self._stage):
+            with closing(screen), self._registry.shown_by(screen, approver):
                 act()
         except ReasonixError as error:
-            self._chat.say(str(error), warning=True)
+            chat.say(str(error), warning=True)
         except KeyboardInterrupt:
             pass  # The turn itself says that it was stopped.
         finally:
             self._send.disabled = False
-            self.refresh()
-
-    @contextmanager
-    def _stage(self) -> Iterator[tuple[Listener, Approver]]:
-        screen = Screen(self._chat, self._bridge, self._chat.finished, has_widgets=True)
-        with closing(screen):
-            # `input()` would have no cell to ask in.
-            yield screen, screen if self._bridge and self._bridge.channel.tap else Nobody()
 
     def _sent(self, _: object) -> None:
         if prompt := self._prompt.value.strip():
@@ -133,7 +140,7 @@ class Panel:
             self._prompt.value = self._prompt.value or prompt
             raise
 
-    def _heard(self, event: Event) -> None:
+    def _on_event(self, event: Event) -> None:
         if isinstance(event, Replied):
             self._show_board()
         elif isinstance(event, TurnStarted) and self._send.disabled:
@@ -152,10 +159,14 @@ class Panel:
     def _changed(self, change: Callable[..., str], changed: dict[str, object]) -> None:
         if not self._drawing:
             self._chat.say(change(changed["new"]))
-            self.refresh()
+            self._show_settings()
 
     def _show_settings(self) -> None:
-        settings = self._agent.settings
+        with suppress(ReasonixError):
+            self._show_controls(self._agent.settings)
+            self._show_board()
+
+    def _show_controls(self, settings: Settings) -> None:
         chosen = {"model": settings.model, "effort": settings.effort}
         preset = next((name for name, values in PRESETS.items() if values == chosen), _CUSTOM)
         self._drawing = True
@@ -167,7 +178,7 @@ class Panel:
             self._drawing = False
 
     def _show_board(self) -> None:
-        conversation, settings = self._agent.session.conversation, self._agent.settings
+        conversation, settings = self._agent.conversation, self._agent.settings
         billed = conversation.id, len(conversation.requests), len(conversation.closed), settings
         if billed != self._billed:
             self._billed = billed

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import ipywidgets as widgets
 
-from reasonix_nb.agent.agent import BaseAgent
+from reasonix_nb.agent.agent import Agent
 from reasonix_nb.events import Edited, Event, Notice, TurnStarted, Verified
 from reasonix_nb.jupyter.screen import Bundle
 from reasonix_nb.ui import markup, render_html
@@ -15,15 +15,21 @@ _TURNS_A_PAGE = 10
 
 
 class Chat:
-    """Also the outlet for the panel's screens."""
+    """Also the target of the panel's screens."""
 
-    def __init__(self, agent: BaseAgent, draw: Callable[[Sequence[Event]], Bundle]) -> None:
+    def __init__(
+        self,
+        agent: Agent,
+        draw: Callable[[Sequence[Event]], Bundle],
+        submit: Callable[[Callable[[], object]], None],
+    ) -> None:
         self._agent, self._draw = agent, draw
         self._in_view = _TURNS_A_PAGE
         self._result_at: object = None
+        self._result_events: Sequence[Event] = ()
         self._shown: dict[object, widgets.HTML] = {}
         self._earlier = push_button("Earlier turns")
-        self._earlier.on_click(self._show_earlier)
+        self._earlier.on_click(lambda _: submit(self._show_earlier))
         self._past, self._live = widgets.VBox(), widgets.VBox()
         self._asked, self._result, self._said = html(), html(), html()
         parts = [self._earlier, self._past, self._asked, self._live, self._result, self._said]
@@ -39,19 +45,17 @@ class Chat:
         )
 
     def refresh(self) -> None:
-        conversation, planned = self._agent.session.conversation, self._agent.planned_in()
+        conversation, planned = self._agent.conversation, self._agent.planned_in()
         turns = [turn for turn in conversation.turns if turn.number in conversation.closed]
         was, self._shown = self._shown, {}
-        for turn in turns[-self._in_view :]:
-            number = turn.number
-            plans = conversation.plans.get(number), conversation.checklists.get(number)
-            buttons = number == planned, tuple(self._agent.session.stale)
-            state = conversation, number, plans, buttons
+        for turn in self._agent.turns(each.number for each in turns[-self._in_view :]):
+            opened = conversation.turns[turn.number - 1]
+            state = conversation, turn.events, turn.number == planned
             self._shown[state] = was.pop(state, None) or html(
-                _prompt(turn.prompt, turn.mode) + self._past_turn(number)
+                _prompt(opened.prompt, opened.mode) + self._past_turn(turn.events)
             )
         self._asked.value = ""
-        if self._result_at != self._moment():
+        if self._result.value and self._result_at != self._moment():
             self._result.value = ""
         self._past.children = list(self._shown.values())
         self._earlier.layout.display = None if len(turns) > self._in_view else "none"
@@ -67,28 +71,25 @@ class Chat:
     def finished(self, events: Sequence[Event]) -> Bundle:
         """A turn is drawn from the journal, so only a command's outcome stays here."""
         is_turn = any(isinstance(event, TurnStarted) for event in events)
-        return {"text/html": ""} if is_turn else self._draw(events)
+        # The verdict of a draft is shown with that draft.
+        shown = [e for e in events if not (isinstance(e, Verified) and self._agent.diff())]
+        self._result_events = [] if is_turn else shown
+        return self._draw(shown) if self._result_events else {"text/html": ""}
 
     def static(self, bundle: Bundle) -> None:
         self._live.children, self._result.value = [], bundle["text/html"]
-        self._result_at = self._moment()
+        self._result_at = self._moment() if self._result.value else None
 
     def live(self, widget: widgets.Widget) -> None:
         self._live.children, self._result.value = [widget], ""
 
     def _moment(self) -> object:
-        """A command's outcome stays in view until something else happens."""
-        session = self._agent.session
-        conversation = session.conversation
-        return (
-            conversation,
-            len(conversation.turns),
-            conversation.draft_number,
-            tuple(session.stale),
-        )
+        """A command's outcome stays in view until something else happens or it is untrue."""
+        agent, conversation = self._agent, self._agent.conversation
+        claims = agent.restate(self._result_events, 0), agent.checkpoint_states(1)
+        return conversation, len(conversation.turns), conversation.draft_number, claims
 
-    def _past_turn(self, number: int) -> str:
-        events = self._agent.turn(number).events
+    def _past_turn(self, events: Sequence[Event]) -> str:
         # A draft that is left has its own place in the panel, with its verdict.
         if any(isinstance(event, Edited) and event.outcome == "pending" for event in events):
             events = tuple(
@@ -98,9 +99,8 @@ class Chat:
             )
         return self._draw(events)["text/html"]
 
-    def _show_earlier(self, _: object) -> None:
+    def _show_earlier(self) -> None:
         self._in_view += _TURNS_A_PAGE
-        self.refresh()
 
 
 def _prompt(text: str, mode: str) -> str:

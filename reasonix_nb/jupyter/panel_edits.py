@@ -1,92 +1,97 @@
 """The panel's draft, with a choice for each cell, and its checkpoints."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import ipywidgets as widgets
 
-from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.editing.history import History
+from reasonix_nb.agent.agent import Agent
+from reasonix_nb.editing.history import State
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.notebook.revision import Revision
-from reasonix_nb.store.conversation import Conversation
+from reasonix_nb.events import Diff, Verified
 from reasonix_nb.ui import markup
-from reasonix_nb.ui.review import Picks, push_button, row
+from reasonix_nb.ui.review import Picks, VerdictBox, push_button, row
 from reasonix_nb.ui.transcript import discard, html
 
 Act = Callable[[], object]
 
 _CHECKPOINTS_IN_VIEW = 5
+_MOST_CHECKPOINTS = 50
+
+
+class _Shown(NamedTuple):
+    conversation: str
+    diffs: tuple[Diff, ...]
+    verdict: Verified | None
+    plan: int
+    checkpoints: dict[int, State]
 
 
 class Edits:
-    def __init__(self, agent: BaseAgent, submit: Callable[[Act], None], *, can_write: bool) -> None:
+    def __init__(self, agent: Agent, submit: Callable[[Act], None], *, can_write: bool) -> None:
         self._agent, self._submit, self._can_write = agent, submit, can_write
-        self._state: object = None
+        self._shown: _Shown | None = None
         self.widget = widgets.VBox(layout={"margin": "0 4px"})
 
     def refresh(self) -> None:
-        if (state := self._now()) == self._state:
+        if (now := self._now()) == self._shown:
             return
-        conversation, old, self._state = (
-            self._agent.session.conversation,
-            self.widget.children,
-            state,
-        )
-        self.widget.children = [*self._waiting(conversation), *self._checkpoints(conversation)]
+        old, self._shown = self.widget.children, now
+        self.widget.children = [*self._waiting(now), *self._checkpoints(now.checkpoints)]
         for widget in old:
             discard(widget)
 
-    def _now(self) -> object:
-        conversation = self._agent.session.conversation
-        return conversation, conversation.draft_number, len(conversation.closed)
-
-    def _waiting(self, conversation: Conversation) -> list[widgets.Widget]:
+    def _now(self) -> _Shown:
         agent = self._agent
-        if agent.has_plan():
-            return [
-                row(self._button("Carry out the plan", agent.apply, primary=True))
-            ] * self._can_write
-        if not (conversation.draft and conversation.draft.revision):
-            return []
-        draft = conversation.fetch(conversation.draft.revision, Revision)
-        picks = Picks(draft.diffs(agent.session.host.document.language), agent.draft_verdict())
+        states = agent.checkpoint_states(_MOST_CHECKPOINTS)
+        return _Shown(
+            agent.conversation.id, agent.diff(), agent.verdict(), agent.planned_in(), states
+        )
+
+    def _waiting(self, now: _Shown) -> list[widgets.Widget]:
+        """Whatever `apply` would do: the draft first, as it comes first there."""
+        agent = self._agent
+        if not now.diffs:
+            if not (now.plan and self._can_write):
+                return []
+            return [row(self._button("Carry out the plan", agent.apply, primary=True))]
+        verdict = VerdictBox(now.verdict)
+        verdict.check_again.on_click(lambda _: self._submit(agent.verify))
+        picks = Picks(now.diffs, verdict)
 
         def apply() -> None:
             agent.reject() if picks.only == () else agent.apply(only=picks.only)
 
         buttons = [self._button("Apply the ticked", apply, primary=True)] if self._can_write else []
         buttons.append(self._button("Reject all", agent.reject))
-        return [html(_heading("Draft")), picks.widget, row(*buttons)]
+        return [html(_heading("Draft")), picks.widget, verdict.widget, row(*buttons)]
 
-    def _checkpoints(self, conversation: Conversation) -> list[widgets.Widget]:
-        history = History(conversation)
-        states = [(steps[0].turn, "applied") for steps in history.applied]
-        states += [(step.turn, "undone") for step, _ in reversed(history.undone)]
+    def _checkpoints(self, states: dict[int, State]) -> list[widgets.Widget]:
         if not states:
             return []
-        prompts = {turn.number: turn.prompt for turn in conversation.turns}
+        turns = self._agent.conversation.turns
         lines = [
             markup.div(
-                "font-size:12.5px", f"Turn {turn} · <b>{state}</b> · {_start(prompts[turn])}"
+                "font-size:12.5px", f"Turn {n} · <b>{state}</b> · {_start(turns[n - 1].prompt)}"
             )
-            for turn, state in reversed(states)
+            for n, state in reversed(states.items())
         ]
         if older := lines[_CHECKPOINTS_IN_VIEW:]:
             lines[_CHECKPOINTS_IN_VIEW:] = [markup.folded(f"{len(older)} earlier", "".join(older))]
         listing = html(_heading("Checkpoints") + "".join(lines))
         listing.layout.flex, listing.layout.min_width = "1 1 200px", "0"
         undo, redo = self._button("Undo", self._agent.undo), self._button("Redo", self._agent.redo)
-        undo.disabled = not (history.applied and self._can_write)
-        redo.disabled = not (history.undone and self._can_write)
+        undo.disabled = not self._can_write or set(states.values()) == {"undone"}
+        redo.disabled = not self._can_write or set(states.values()) == {"applied"}
         return [row(listing, undo, redo)]
 
     def _button(self, label: str, act: Act, *, primary: bool = False) -> widgets.Button:
-        state = self._state
+        shown = self._shown
 
         def if_unchanged() -> None:
             # A click waits for a busy kernel, and must not land on a draft that was never seen.
-            if self._now() != state:
-                raise ReasonixError("The draft has changed since that click, so nothing was done.")
+            if self._now() != shown:
+                raise ReasonixError("The notebook or the draft has changed, so nothing was done.")
             act()
 
         button = push_button(label, primary=primary)

@@ -3,12 +3,12 @@
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
-from reasonix_nb.agent.agent import BaseAgent
-from reasonix_nb.agent.session import Session, Stage
+from reasonix_nb.agent.agent import Agent
+from reasonix_nb.checks import ignore
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Event, Listener
 from reasonix_nb.gate import Approver, Nobody
@@ -17,105 +17,116 @@ from reasonix_nb.hosts.bridge import Bridge, Channel, stamp
 from reasonix_nb.hosts.executions import Executions
 from reasonix_nb.hosts.front_end import FrontEnd, detect
 from reasonix_nb.hosts.live import LiveDocument
-from reasonix_nb.hosts.protocols import Host
+from reasonix_nb.hosts.protocols import Document, Host
 from reasonix_nb.hosts.saved import ColabDocument, SavedDocument
 from reasonix_nb.hosts.this_kernel import ThisKernel
-from reasonix_nb.jupyter.actions import Clicks
+from reasonix_nb.jupyter.actions import Actions
+from reasonix_nb.jupyter.output import Output
 from reasonix_nb.jupyter.screen import Bundle, Screen, UnderCell
-from reasonix_nb.ui import render_html
 from reasonix_nb.ui.terminal import Printer, typed_at
 
 if TYPE_CHECKING:
     from reasonix_nb.jupyter.panel import Panel
 
 
-def current() -> BaseAgent:
+def current() -> Agent:
     """The agent behind the magics."""
     from IPython.core.getipython import get_ipython
 
     if not (shell := get_ipython()):
         raise ReasonixError("There is no IPython here. For a file, use `Agent(path)`.")
-    return seat(shell).agent()
+    return registry_of(shell).agent()
 
 
 @cache
-def seat(shell: Any) -> "AgentRegistry":
+def registry_of(shell: Any) -> "AgentRegistry":
     return AgentRegistry(shell)
 
 
 class AgentRegistry:
+    """Finds the agent for each request, and decides where its actions are shown."""
+
     def __init__(self, shell: Any) -> None:
         self.shell = shell
         self.front_end = detect(shell)
+        self.actions = Actions()
+        self.reads_saved_answers = True
+        """Whether a prompt cell whose saved output carries its answer counts as answered."""
         self._kernel = getattr(shell, "kernel", None)
         self._keywords: dict[str, Any] = {}
         """What `set` has changed. It lasts for the kernel, so its agents share it."""
-        self._agents: list[BaseAgent] = []
-        self._by_page: dict[str, BaseAgent] = {}
+        self._documents: dict[Agent, Document] = {}
+        """The agent that was used last comes last."""
+        self._by_page: dict[str, Agent] = {}
+        self._panels: dict[Agent, Panel] = {}
         self._channel: Channel | None = None
-        self._elsewhere: Stage | None = None
-        self.clicks = Clicks()
-        self.panels: dict[BaseAgent, Panel] = {}
+        self._shown_by: tuple[Listener, Approver] | None = None
 
-    def agent(self) -> BaseAgent:
-        """For the notebook that made the current request; for a click, the last one."""
+    def agent(self) -> Agent:
+        """For the notebook that made the current request; for a widget's click, the last one."""
         request = quirks.request(self._kernel) if self._kernel else {}
         clicked = request.get("header", {}).get("msg_type", "").startswith("comm_")
-        if self._agents and (clicked or any(agent.session.is_busy for agent in self._agents)):
-            return self._agents[-1]
+        if self._documents and (clicked or any(agent.is_busy for agent in self._documents)):
+            return next(reversed(self._documents))
         self.front_end = detect(self.shell)
         agent = self._live() if self.front_end.kind == "lab" else self._saved(self.front_end)
-        self._agents = [*(each for each in self._agents if each is not agent), agent]
+        self._documents[agent] = self._documents.pop(agent)
         return agent
 
-    def bridge(self, agent: BaseAgent) -> Bridge | None:
-        document = agent.session.host.document
+    def document(self, agent: Agent) -> Document:
+        return self._documents[agent]
+
+    def bridge(self, agent: Agent) -> Bridge | None:
+        document = self._documents[agent]
         return document.bridge if isinstance(document, LiveDocument) else None
 
-    def panel(self, agent: BaseAgent) -> "Panel":
+    def panel(self, agent: Agent) -> "Panel":
         from reasonix_nb.jupyter.panel import Panel
 
-        if agent not in self.panels:
-            self.panels[agent] = Panel(self, agent)
-            self.shell.events.register("post_run_cell", self.panels[agent].refresh)
-        return self.panels[agent]
+        if agent not in self._panels:
+            self._panels[agent] = Panel(self, agent)
+            self.shell.events.register("post_run_cell", self._panels[agent].after_cell)
+        return self._panels[agent]
 
-    def bundle(self, agent: BaseAgent, events: Sequence[Event], above: str = "") -> Bundle:
+    def bundle(self, agent: Agent, events: Sequence[Event], above: str = "") -> Bundle:
         """Finished output, with buttons where there is an extension to report clicks on them."""
-        if self.bridge(agent):
-            return self.clicks.offer(agent, events, above).bundle()
-        return render_html.bundle(events, above=above)
+        return Output(agent, events, above, self.actions if self.bridge(agent) else None).bundle()
+
+    def answer_action(self) -> None:
+        self.agent()  # The page may have been reloaded or renamed.
+        with self.shown_by(ignore, Nobody()):
+            self.actions.answer(self.shell)
 
     @contextmanager
-    def staged(self, stage: Stage) -> Iterator[None]:
-        """Have this block's actions watched and approved somewhere other than under a cell."""
-        self._elsewhere = stage
+    def shown_by(self, listener: Listener, approver: Approver) -> Iterator[None]:
+        """Have this block's actions shown and approved by these, not in outputs of their own."""
+        outer, self._shown_by = self._shown_by, (listener, approver)
         try:
             yield
         finally:
-            self._elsewhere = None
-
-    def _stage(self) -> AbstractContextManager[tuple[Listener, Approver]]:
-        return (self._elsewhere or self._under_cell)()
+            self._shown_by = outer
 
     @contextmanager
-    def _under_cell(self) -> Iterator[tuple[Listener, Approver]]:
-        """Each action is drawn under the cell that asked for it, by magic or from Python."""
+    def under_cell(self, metadata: dict[str, Any]) -> Iterator[tuple[Listener, Approver]]:
+        """A new output of the running cell. It is saved with what `metadata` holds at the end."""
         if threading.current_thread() is not threading.main_thread():
             raise ReasonixError("Reasonix works on the kernel's main thread only, where Stop does.")
         agent = self.agent()
         link, front_end = self.bridge(agent), self.front_end
+        if front_end.kind == "terminal":
+            printer = Printer(sys.stdout, sys.stdout)
+            yield printer, typed_at(printer) if front_end.can_ask else Nobody()
+            return
+        finished, has_widgets = partial(self.bundle, agent), front_end.kind != "client"
+        screen = Screen(UnderCell(metadata), link, finished, agent.verdict, has_widgets=has_widgets)
         with ExitStack() as stack:
-            if front_end.kind == "terminal":
-                printer = Printer(sys.stdout, sys.stdout)
-                yield printer, typed_at(printer) if front_end.can_ask else Nobody()
-                return
-            finished, has_widgets = partial(self.bundle, agent), front_end.kind != "client"
-            screen = Screen(UnderCell(), link, finished, has_widgets=has_widgets)
             stack.enter_context(closing(screen))
             if link and (cell := link.stamp.get("cell")):
                 stack.enter_context(self._keeping_count(link, cell))
             yield screen, screen if front_end.can_ask else Nobody()
+
+    def _present(self) -> AbstractContextManager[tuple[Listener, Approver]]:
+        return nullcontext(self._shown_by) if self._shown_by else self.under_cell({})
 
     @contextmanager
     def _keeping_count(self, link: Bridge, cell: str) -> Iterator[None]:
@@ -127,22 +138,22 @@ class AgentRegistry:
             if len(inputs) - 1 != count:
                 link.tell("keep_count", id=cell, count=count)
 
-    def _live(self) -> BaseAgent:
+    def _live(self) -> Agent:
         stamped = stamp(self._kernel)
         # A known page under a new path was renamed; a new page on a known path was reloaded.
         agent = self._by_page.get(stamped["page"]) or self._find(self.front_end, live=True)
         if not agent:
             self._channel = self._channel or Channel(self._kernel)
             document = LiveDocument(Bridge(self._channel))
-            document.bridge.attend(stamped)
+            document.bridge.address(stamped)
             kernel = ThisKernel(self.shell, Executions.of(self.shell), document.borrow)
             agent = self._new(Host(document, kernel))
         if link := self.bridge(agent):
-            link.attend(stamped)
+            link.address(stamped)
         self._by_page[stamped["page"]] = agent
         return agent
 
-    def _saved(self, front_end: FrontEnd) -> BaseAgent:
+    def _saved(self, front_end: FrontEnd) -> Agent:
         if agent := self._find(front_end, live=False):
             return agent
         executions = Executions.of(self.shell)
@@ -150,11 +161,13 @@ class AgentRegistry:
         document = kind(self.shell, executions, front_end.path)
         return self._new(Host(document, ThisKernel(self.shell, executions)))
 
-    def _find(self, front_end: FrontEnd, *, live: bool) -> BaseAgent | None:
-        same = (a for a in self._agents if a.session.host.document.path == front_end.path)
+    def _find(self, front_end: FrontEnd, *, live: bool) -> Agent | None:
+        same = (agent for agent in self._documents if agent.notebook == front_end.path)
         return next((agent for agent in same if bool(self.bridge(agent)) == live), None)
 
-    def _new(self, host: Host) -> BaseAgent:
+    def _new(self, host: Host) -> Agent:
         # With no path there is no telling which notebook an earlier conversation was about.
         known = host.document.path is not None or self.front_end.kind == "colab"
-        return BaseAgent(Session(host, self._stage, self._keywords, resume=known))
+        agent = Agent.attached(host, self._present, self._keywords, resume=known)
+        self._documents[agent] = host.document
+        return agent

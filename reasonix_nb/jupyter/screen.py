@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from IPython.display import display
 
 from reasonix_nb.event_buffer import EventBuffer
-from reasonix_nb.events import Event, Progress, Retracted, Said, Thought
+from reasonix_nb.events import Event, Progress, Retracted, Said, Thought, Verified
 from reasonix_nb.gate import Approval, Decision
 from reasonix_nb.hosts.bridge import Bridge
 from reasonix_nb.ui import markup, render_html, render_text
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Bundle = dict[str, str]
 
 
-class Outlet(Protocol):
+class Target(Protocol):
     """Where a screen is. Each thing shown takes the place of the last."""
 
     def static(self, bundle: Bundle) -> None: ...
@@ -29,12 +29,21 @@ class Outlet(Protocol):
 
 
 class UnderCell:
-    def __init__(self) -> None:
+    """An output of the running cell. `metadata` is read each time that it is drawn."""
+
+    def __init__(self, metadata: dict[str, Any] | None = None) -> None:
+        self._metadata = {} if metadata is None else metadata
         self._display_id = secrets.token_hex(16)
         self._shown = False
 
     def static(self, bundle: Bundle) -> None:
-        display(bundle, raw=True, display_id=self._display_id, update=self._shown)
+        display(
+            bundle,
+            raw=True,
+            metadata=self._metadata,
+            display_id=self._display_id,
+            update=self._shown,
+        )
         self._shown = True
 
     def live(self, widget: Any, in_words: str = "Working…") -> None:
@@ -46,15 +55,17 @@ class Screen:
 
     def __init__(
         self,
-        outlet: Outlet,
+        target: Target,
         bridge: Bridge | None,
         finished: Callable[[Sequence[Event]], Bundle],
+        verdict: Callable[[], Verified | None],
         *,
         has_widgets: bool,
     ) -> None:
-        self._outlet = outlet
+        self._target = target
         self._bridge = bridge
         self._finished = finished
+        self._verdict = verdict
         self._has_widgets = has_widgets
         self._buffer = EventBuffer()
         self._shown = False
@@ -74,13 +85,18 @@ class Screen:
         from reasonix_nb.ui.review import Review
 
         live, review = self._go_live(), Review(approval)
+
+        def poll() -> None:
+            if approval.verdict:
+                review.verdict.update(self._verdict())
+
         self._bridge.serve(review.comm_ids, True)
         try:
             with live.asking(review.widget, approval.verdict):
-                self._bridge.wait(lambda: review.decision is not None)
+                self._bridge.wait(lambda: review.decision is not None, poll)
         finally:
             self._bridge.serve(review.comm_ids, False)
-        return review.decision or Decision("nobody")
+        return review.decision or Decision("reloaded")
 
     def close(self) -> None:
         if self._buffer or self._shown:
@@ -107,7 +123,7 @@ class Screen:
             self._live = LiveTranscript(stoppable=self._bridge is not None)
             for event in self._buffer.events:
                 self._live(event)
-            self._outlet.live(self._live.widget)
+            self._target.live(self._live.widget)
             self._shown = True
         return self._live
 
@@ -119,5 +135,5 @@ class Screen:
             self._live = None
 
     def _show(self, bundle: Bundle) -> None:
-        self._outlet.static(bundle)
+        self._target.static(bundle)
         self._shown = True

@@ -6,7 +6,9 @@ import tempfile
 from contextlib import ExitStack
 from typing import Any
 
-from reasonix_nb.jupyter.registry import seat
+from IPython.core.getipython import get_ipython
+
+from reasonix_nb.jupyter.registry import registry_of
 from reasonix_nb.lab.server.practice import PracticeServer
 from reasonix_nb.lab.server.script import Step
 
@@ -28,7 +30,10 @@ def practice(*script: Step, **options: Any) -> PracticeServer:
     os.environ.update(
         REASONIX_HOME=home, REASONIX_BASE_URL=server.url, REASONIX_API_KEY=server.api_key or ""
     )
-    seat.cache_clear()
+    registry_of.cache_clear()
+    if shell := get_ipython():
+        # The answers saved in a lesson are from an earlier run, whose conversation is gone.
+        registry_of(shell).reads_saved_answers = False
     return server
 
 

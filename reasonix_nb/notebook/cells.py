@@ -46,6 +46,11 @@ class Cell(Struct, frozen=True, omit_defaults=True):
         return "raises-exception" in self.tags
 
     @property
+    def has_failed(self) -> bool:
+        """It shows an error that its tags do not expect."""
+        return self.error is not None and not self.may_fail
+
+    @property
     def is_prompt(self) -> bool:
         """Whether the cell does nothing but drive Reasonix."""
         return self.kind == "code" and self.code != self.source and not _has_code(self.code)
@@ -74,5 +79,5 @@ def _has_code(source: str) -> bool:
 
 
 def runnable(cells: Iterable[Cell]) -> list[Cell]:
-    """The code cells that are the user's own work."""
-    return [cell for cell in cells if cell.code.strip() and not cell.is_prompt]
+    """The code cells that are the user's own work, and that a run from the top executes."""
+    return [c for c in cells if c.code.strip() and not (c.is_prompt or c.is_skipped)]

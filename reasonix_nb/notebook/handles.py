@@ -29,10 +29,10 @@ def fingerprint(cells: Sequence[Cell]) -> list[str]:
     """Enough to know a notebook again, renamed or edited: its first ids and lines."""
     first = cells[:40]
     ids = [f"#{cell.id}" for cell in first if not cell.id.startswith("~")]
-    theirs = [cell for cell in first if not cell.is_prompt] or first
-    lines = (line.strip() for cell in theirs for line in cell.source.split("\n", 8)[:8])
-    telling = dict.fromkeys(line for line in lines if line and not _IN_ANY_NOTEBOOK.match(line))
-    return ids + [digest(line) for line in islice(telling, 60)]
+    users_cells = [cell for cell in first if not cell.is_prompt] or first
+    lines = (line.strip() for cell in users_cells for line in cell.source.split("\n", 8)[:8])
+    distinctive = dict.fromkeys(line for line in lines if line and not _IN_ANY_NOTEBOOK.match(line))
+    return ids + [digest(line) for line in islice(distinctive, 60)]
 
 
 def recognise(
@@ -43,7 +43,7 @@ def recognise(
     handles = [by_id.get(cell_id, "") for cell_id, _ in cells]
     if all(handles):
         return handles
-    ids_last = any(handles)
+    has_ids = any(handles)
     taken = set(handles)
     lost = [handle for handle in order if handle not in taken]
     unnamed = [index for index, handle in enumerate(handles) if not handle]
@@ -60,12 +60,14 @@ def recognise(
                     taken.add(handle)
 
     pair("equal")
-    by_source = {known[h][1]: h for h in (*awaited, *lost) if h not in taken}
+    # With no ids, a cell that comes back after a reload or a checkout is known only by its source.
+    candidates = (*(awaited if has_ids else known), *lost)
+    by_source = {known[h][1]: h for h in candidates if h not in taken}
     for index in unnamed:
         if not handles[index] and (handle := by_source.pop(cells[index][1], "")):
             handles[index] = handle
             taken.add(handle)
-    if not ids_last:
+    if not has_ids:
         # With no ids to go by, a different cell in the same place is the old one, edited.
         pair("replace")
     fresh = (f"c{number}" for number in range(len(known) + 1, len(known) + len(cells) + 1))

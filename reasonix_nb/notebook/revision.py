@@ -14,7 +14,7 @@ Files = dict[str, tuple[str | None, str | None]]
 
 class Revision(Struct, frozen=True):
     old: dict[str, Cell] = {}
-    """The cells that were edited or deleted, as they were."""
+    """The cells that were edited or deleted, or in a checkpoint lost outputs, as they were."""
     new: dict[str, Cell] = {}
     """The cells that were edited or inserted, as they became."""
     moved: tuple[str, ...] = ()
@@ -36,6 +36,9 @@ class Revision(Struct, frozen=True):
             {path: texts for path, texts in (files or {}).items() if texts[0] != texts[1]},
         )
 
+    def keys(self) -> set[str]:
+        return {*self.old, *self.new, *self.moved, *self.files}
+
     def __bool__(self) -> bool:
         return bool(self.old or self.new or self.moved or self.files)
 
@@ -52,14 +55,16 @@ class Revision(Struct, frozen=True):
             files={key: texts for key, texts in self.files.items() if key not in keys},
         )
 
+    def texts(self) -> Files:
+        """By key, the text of each edited cell and file, before and after."""
+        cells = self.old | self.new
+        return {key: (_source(self.old, key), _source(self.new, key)) for key in cells} | self.files
+
     def conflicts(self, cells: Sequence[Cell]) -> list[str]:
         """The touched cells that someone else has changed to something else."""
         now = {cell.id: cell.source for cell in cells}
-        return [
-            key
-            for key in self.old | self.new
-            if now.get(key) not in (_source(self.old, key), _source(self.new, key))
-        ]
+        texts = self.texts()
+        return [key for key in self.old | self.new if now.get(key) not in texts[key]]
 
     def onto(self, cells: Sequence[Cell], *, with_outputs: bool = False) -> list[Cell]:
         """`cells` with this revision made, whatever else has happened to them."""
@@ -97,12 +102,12 @@ class Revision(Struct, frozen=True):
                 above = was[key]
             if new := self.new.get(key):
                 syntax = language if new.kind == "code" else new.kind
-                if old := self.old.get(key):
-                    name = label(old, was[key])
-                    rows.append((above, Diff(key, name, "edit", old.source, new.source, syntax)))
-                else:
+                if not (old := self.old.get(key)):
                     name = f"new {new.kind} cell {place}"
                     rows.append((above, Diff(key, name, "insert", "", new.source, syntax)))
+                elif old.source != new.source:
+                    name = label(old, was[key])
+                    rows.append((above, Diff(key, name, "edit", old.source, new.source, syntax)))
         for key, old in self.old.items():
             if key not in self.new:
                 syntax = language if old.kind == "code" else old.kind

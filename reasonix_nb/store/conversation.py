@@ -1,4 +1,4 @@
-"""A conversation: everything that its journal says, folded into the present state."""
+"""A conversation: the state that its journal adds up to."""
 
 import hashlib
 import json
@@ -58,19 +58,20 @@ class Conversation:
         self.order: tuple[str, ...] = ()
         self.draft: Drafted | None = None
         self.draft_number = 0
+        self.draft_turn = 0
+        """The turn that the draft belongs to."""
         self.checkpoints: list[Checkpointed] = []
         self.plans: dict[int, tuple[Item, ...]] = {}
         self.checklists: dict[int, Steps] = {}
+        self.problem = ""
+        """Why the journal could not be read to its end, in which case nothing can be added."""
         self.redactor = Redactor("")
         self._journal = Journal(folder / "journal.jsonl")
 
     def catch_up(self) -> "Conversation":
+        """Read what has been added to the journal. Takes no lock."""
         with uninterrupted():
-            for record in self._journal.unread():
-                try:
-                    self._fold(record)
-                except LookupError:
-                    raise self._journal.damaged("a record is missing") from None
+            self.problem = self._journal.read_new(self._fold)
         return self
 
     @property
@@ -78,10 +79,14 @@ class Conversation:
         return self.opened is not None and not self._journal.path.exists()
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """The right to add records. A turn that a crash left open is closed first."""
+    def locked(self) -> Iterator[None]:
+        """Needed to add records. A turn that a crash left open is closed first."""
         with self._journal.locked():
-            self.catch_up()
+            if self.catch_up().problem:
+                raise ReasonixError(
+                    f"{self.problem} It is left as it is; `%reasonix new` starts another "
+                    "conversation."
+                )
             if not self.opened:
                 self.record(Opened(VERSION, time.time(), secrets.token_hex(16)))
             if self.turns and self.turns[-1].number not in self.closed:
@@ -107,7 +112,7 @@ class Conversation:
         thread = self.threads[name]
         # A summary is asked for outside any turn, so Stop or a crash can leave that request open.
         if thread.accepted and thread.log[-1].role == "user":
-            self.mend(thread, maybe_sent=True)
+            self.close_request(thread, maybe_sent=True)
         return thread
 
     def log(self, thread: Thread, message: Message, told: Facts | None = None) -> None:
@@ -115,10 +120,10 @@ class Conversation:
 
     def close_turn(self, closed: TurnClosed) -> None:
         if thread := self.threads.get(self.turns[-1].thread):
-            self.mend(thread, maybe_sent=closed.status in ("stopped", "failed"))
+            self.close_request(thread, maybe_sent=closed.status in ("stopped", "failed"))
         self.record(closed)
 
-    def mend(self, thread: Thread, *, maybe_sent: bool) -> None:
+    def close_request(self, thread: Thread, *, maybe_sent: bool) -> None:
         """Leave the log valid, and such that the next request extends one that got no answer."""
         answered = set()
         for message in reversed(thread.log):
@@ -176,6 +181,8 @@ class Conversation:
             case Drafted():
                 self.draft = record
                 self.draft_number += 1
+                if record.turn or record.outcome == "pending":
+                    self.draft_turn = record.turn or len(self.turns)
             case Checkpointed(action="abandon"):
                 self.checkpoints.pop()
             case Checkpointed():

@@ -1,49 +1,76 @@
-"""Where one notebook's conversations are kept, and how they are found again after a rename."""
+"""Which conversations belong to a notebook, and how they are found again after a rename.
+
+Each notebook has one entry: a folder named after its path. A conversation is listed in one entry
+only, and an entry moves as a whole, so two files never share a conversation.
+"""
 
 import hashlib
+import os
 import secrets
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.storage import write_private
+from reasonix_nb.storage import locked, storing, write_private
 from reasonix_nb.store.conversation import Conversation
 from reasonix_nb.store.records import VERSION
 
+NAMELESS = "(input history)"
+"""The file name under which a kernel with no notebook is listed."""
 
-class _Card(Struct):
+_ENTRY = "notebook.json"
+
+
+class _Entry(Struct):
     version: int
     notebook: str
     conversations: list[str] = []
     current: dict[str, str] = {}
-    """The conversation to go on with: one for the open notebook, one for work on its file."""
+    """The conversation to go on with: `open` for the open notebook, `file` for its file."""
     fingerprint: list[str] = []
     consents: list[str] = []
+    inode: str = ""
+    """A rename keeps it and a copy does not."""
 
 
 class ConversationIndex:
+    """One notebook's entry. Only `claim`, `keep_answer` and `give_consent` write."""
+
     def __init__(self, home: Path, notebook: Path) -> None:
         self.home = home
         self.notebook = notebook
+        self._folder = self._own_folder
+        """Where the entry is. After a rename, the next write moves it to its own folder."""
+        self._is_new = False
+        """The entry in its own folder is that of an earlier notebook of this name."""
+        self._fingerprint: list[str] = []
 
-    @property
-    def _folder(self) -> Path:
-        return self.home / "notebooks" / _name(str(self.notebook))
+    def locate(self, fingerprint: Collection[str]) -> None:
+        """Find the entry by the notebook's name or, failing that, by its cells."""
+        self._folder, self._is_new, self._fingerprint = self._own_folder, False, list(fingerprint)
+        if (entry := _read(self._folder)) and not _is_another(entry, fingerprint):
+            return
+        if renamed := self._best_match(set(fingerprint)):
+            self._folder = renamed
+        else:
+            self._is_new = entry is not None
 
-    def current(self, seat: str, fingerprint: Collection[str]) -> Conversation | None:
-        if not self._folder.exists():
-            self._adopt(fingerprint)
-        card = self._card()
-        # Untitled.ipynb is often deleted and made again, with nothing in common.
-        if card.fingerprint and set(card.fingerprint).isdisjoint(fingerprint):
-            for answer in self._folder.glob("*.answer"):
-                answer.unlink()
-            self._save(card := _Card(VERSION, card.notebook, card.conversations))
-        return self.open(card.current[seat]) if seat in card.current else None
+    def follow(self, notebook: Path) -> None:
+        """The open notebook has a new path. After Save As, the entry stays with the old file."""
+        inode = self._entry().inode
+        is_copy = bool(inode) and _inode(self.notebook) == inode != _inode(notebook)
+        self.notebook = notebook
+        if is_copy:
+            self._folder = self._own_folder
+
+    def current(self, slot: str) -> Conversation | None:
+        name = self._entry().current.get(slot)
+        return self.open(name) if name else None
 
     def new(self) -> Conversation:
         """A conversation that is not stored until something happens in it."""
@@ -62,90 +89,154 @@ class ConversationIndex:
         return self.open(matches[0])
 
     def names(self) -> list[str]:
-        names = self._card().conversations
-        return [name for name in names if (self.home / "conversations" / name).exists()]
+        return _stored(self.home, self._entry())
 
-    def keep(self, seat: str, conversation: Conversation, fingerprint: Collection[str]) -> None:
-        card = self._card()
-        fingerprint = fingerprint or card.fingerprint
-        if card.current.get(seat) != conversation.id or card.fingerprint != list(fingerprint):
-            card.conversations = list(dict.fromkeys([*card.conversations, conversation.id]))
-            card.current[seat], card.fingerprint = conversation.id, list(fingerprint)
-            self._save(card)
+    def owns(self, conversation: Conversation) -> bool:
+        """False once another notebook has taken the entry that listed it."""
+        return not conversation.opened or conversation.id in self._entry().conversations
 
-    def follow(self, notebook: Path) -> None:
-        """The notebook has a new name. Whatever was kept under that name stays listed."""
-        old, card = self._folder, self._card()
-        self.notebook = notebook
-        if old.exists():
-            card.notebook = str(notebook)
-            card.conversations = list(dict.fromkeys([*self.names(), *card.conversations]))
-            self._save(card)
-            for answer in old.glob("*.answer"):
-                answer.replace(self._folder / answer.name)
-            (old / "notebook.json").unlink(missing_ok=True)
-            if not any(old.iterdir()):
-                old.rmdir()
+    def claim(
+        self, conversation: Conversation, slot: str, fingerprint: Collection[str] = ()
+    ) -> None:
+        """List the conversation as this notebook's, and as the current one if `slot` is given."""
+
+        def updated(entry: _Entry) -> _Entry:
+            return structs.replace(
+                entry,
+                notebook=str(self.notebook),
+                conversations=list(dict.fromkeys([*entry.conversations, conversation.id])),
+                current=entry.current | ({slot: conversation.id} if slot else {}),
+                fingerprint=list(fingerprint) or entry.fingerprint or self._fingerprint,
+                inode=_inode(self.notebook) or entry.inode,
+            )
+
+        if updated(entry := self._entry()) == entry and self._folder == self._own_folder:
+            return
+        with self._writing():
+            if not self.owns(conversation):
+                raise ReasonixError("This conversation has just moved to another notebook.")
+            self._save(updated(self._entry()))
 
     def has_consent(self, risk: str) -> bool:
-        return risk in self._card().consents
+        return risk in self._entry().consents
 
     def give_consent(self, risk: str) -> None:
-        card = self._card()
-        card.consents.append(risk)
-        self._save(card)
+        with self._writing():
+            entry = self._entry()
+            self._save(structs.replace(entry, consents=[*entry.consents, risk]))
 
     def answer(self, key: str) -> tuple[str, int] | None:
         """The conversation and turn in which a cell was acted on."""
-        try:
+        with suppress(OSError, ValueError):
             _, name, turn = (self._folder / f"{_name(key)}.answer").read_text().split()
-        except FileNotFoundError:
-            return None
-        return name, int(turn)
+            return None if self._is_new else (name, int(turn))
+        return None
 
     def keep_answer(self, key: str, conversation: Conversation, turn: int) -> None:
+        """Call after `claim`."""
         line = f"{VERSION} {conversation.id} {turn}"
         write_private(self._folder / f"{_name(key)}.answer", line.encode())
 
-    def _adopt(self, fingerprint: Collection[str]) -> None:
-        """Take over the shelf of a notebook that is gone and had mostly these cells."""
-        marks, best, most = set(fingerprint), None, 0.5
-        for path in (self.home / "notebooks").glob("*/notebook.json"):
-            try:
-                card = _read(path)
-            except ReasonixError:
-                continue  # Another notebook's trouble, reported when that one is opened.
-            ids = {mark for mark in card.fingerprint if mark.startswith("#")}
-            kinds = filter(None, (ids, set(card.fingerprint) - ids))
+    @property
+    def _own_folder(self) -> Path:
+        return self.home / "notebooks" / _name(str(self.notebook))
+
+    def _entry(self) -> _Entry:
+        entry = None if self._is_new else _read(self._folder)
+        return entry or _Entry(VERSION, str(self.notebook))
+
+    def _save(self, entry: _Entry) -> None:
+        write_private(self._folder / _ENTRY, msgspec.json.encode(entry))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Lock the index, and bring the entry to its own folder."""
+        own = self._own_folder
+        with locked(own.parent, 30, "Another process is holding the notebook index."):
+            if self._is_new:
+                self.locate(self._fingerprint)  # Another process may have made the entry since.
+            moving = self._folder != own and self._folder.exists()
+            with storing(own):
+                if own.exists() and (moving or self._is_new):
+                    # Set aside, where its notebook can still find it by its cells.
+                    own.rename(own.with_name(secrets.token_hex(12)))
+                if moving:
+                    self._folder.rename(own)
+            self._folder, self._is_new = own, False
+            yield
+
+    def _best_match(self, marks: set[str]) -> Path | None:
+        """The entry of a notebook that is gone and had mostly these cells."""
+        best, most = None, 0.5
+        for folder, entry in _entries(self.home, []):
+            ids = {mark for mark in entry.fingerprint if mark.startswith("#")}
+            kinds = filter(None, (ids, set(entry.fingerprint) - ids))
             shared = max((len(marks & kind) / len(kind) for kind in kinds), default=0)
-            if shared > most and not Path(card.notebook).exists():
-                best, most = Path(card.notebook), shared
-        if best:
-            notebook, self.notebook = self.notebook, best
-            self.follow(notebook)
+            if shared > most and self._may_take(folder, entry):
+                best, most = folder, shared
+        return best
 
-    def _card(self) -> _Card:
-        path = self._folder / "notebook.json"
-        return _read(path) if path.exists() else _Card(VERSION, str(self.notebook))
-
-    def _save(self, card: _Card) -> None:
-        write_private(self._folder / "notebook.json", msgspec.json.encode(card))
-
-
-def every_conversation(home: Path) -> list[tuple[Path, Conversation]]:
-    cards = map(_read, sorted((home / "notebooks").glob("*/notebook.json")))
-    shelves = [ConversationIndex(home, Path(card.notebook)) for card in cards]
-    return [(shelf.notebook, shelf.open(name)) for shelf in shelves for name in shelf.names()]
+    def _may_take(self, folder: Path, entry: _Entry) -> bool:
+        old = Path(entry.notebook)
+        if old.name == NAMELESS or self.notebook.name == NAMELESS:
+            return old == self.notebook
+        if folder.name == _name(entry.notebook) and os.path.lexists(old):
+            return False
+        if not entry.inode or entry.inode == _inode(self.notebook):
+            return True
+        # If the same file is nearby under another name, that is the original and this is a copy.
+        nearby = (p for each in {old.parent, self.notebook.parent} for p in each.glob("*"))
+        return all(_inode(path) != entry.inode for path in nearby if path.suffix == old.suffix)
 
 
-def _read(path: Path) -> _Card:
+def every_conversation(home: Path) -> tuple[list[tuple[Path, Conversation]], list[str]]:
+    """Each with its notebook, and a line for each entry or journal that was not read whole."""
+    problems: list[str] = []
+    found = [
+        (Path(entry.notebook), Conversation(home / "conversations" / name).catch_up())
+        for _, entry in _entries(home, problems)
+        for name in _stored(home, entry)
+    ]
+    return found, problems + [each.problem for _, each in found if each.problem]
+
+
+def _entries(home: Path, problems: list[str]) -> Iterator[tuple[Path, _Entry]]:
+    for path in sorted((home / "notebooks").glob(f"*/{_ENTRY}")):
+        try:
+            if entry := _read(path.parent):
+                yield path.parent, entry
+        except ReasonixError as error:
+            problems.append(str(error))
+
+
+def _stored(home: Path, entry: _Entry) -> list[str]:
+    return [name for name in entry.conversations if (home / "conversations" / name).exists()]
+
+
+def _is_another(entry: _Entry, fingerprint: Collection[str]) -> bool:
+    """Untitled.ipynb is often deleted and made again, with nothing in common."""
+    return bool(entry.fingerprint) and set(entry.fingerprint).isdisjoint(fingerprint)
+
+
+def _read(folder: Path) -> _Entry | None:
+    path = folder / _ENTRY
     try:
-        card = msgspec.json.decode(path.read_bytes(), type=_Card)
+        entry = msgspec.json.decode(path.read_bytes(), type=_Entry)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     except (OSError, ValueError) as error:
         raise ReasonixError(f"Cannot read {path} ({error}). Delete it to start afresh.") from None
-    if card.version > VERSION:
+    if entry.version > VERSION:
         raise ReasonixError(f"{path} was written by a newer reasonix-nb. Upgrade to read it.")
-    return card
+    return entry
+
+
+def _inode(path: Path) -> str:
+    try:
+        status = path.stat()
+    except OSError:
+        return ""
+    return f"{status.st_dev} {status.st_ino}"
 
 
 def _name(text: str) -> str:

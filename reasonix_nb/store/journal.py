@@ -1,17 +1,20 @@
 """An append-only file of records that one process at a time may add to."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 
-from reasonix_nb.errors import ReasonixError
-from reasonix_nb.storage import private_folder
+from reasonix_nb.storage import locked, storing
 from reasonix_nb.store.records import VERSION, Opened, Record
 
 _decode = msgspec.json.Decoder(Record).decode
+_BUSY = (
+    "Another kernel or process is in the middle of a turn in this conversation. "
+    "Wait for it, or start a conversation of your own with `%reasonix new`."
+)
 
 
 class Journal:
@@ -19,59 +22,48 @@ class Journal:
         self.path = path
         self._read_to = 0
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        import filelock
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.path.parent, 0.5, _BUSY)
 
-        lock = filelock.FileLock(private_folder(self.path.parent) / "lock", mode=0o600)
+    def read_new(self, take: Callable[[Record], None]) -> str:
+        """Pass on the records added since the last call. Returns why it stopped early, if so."""
         try:
-            lock.acquire(timeout=0.5)
-        except filelock.Timeout:
-            raise ReasonixError(
-                "Another kernel or process is in the middle of a turn in this conversation. "
-                "Wait for it, or start a conversation of your own with `%reasonix new`."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
-
-    def unread(self) -> Iterator[Record]:
-        """The records added since the last call, by anyone."""
-        if not self.path.exists() or self.path.stat().st_size == self._read_to:
-            return
-        with self.path.open("rb") as file:
-            file.seek(self._read_to)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    return  # A write in progress, or the torn last write of a killed process.
-                record = self._parse(line)
-                self._read_to += len(line)
-                yield record
+            if self.path.stat().st_size == self._read_to:
+                return ""
+            with self.path.open("rb") as file:
+                file.seek(self._read_to)
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        break  # A write in progress, or the torn last write of a killed process.
+                    record = _decode(line)
+                    if isinstance(record, Opened) and record.version > VERSION:
+                        return (
+                            f"The journal {self.path} was written by a newer reasonix-nb "
+                            f"(format version {record.version}). Upgrade to read it."
+                        )
+                    take(record)
+                    self._read_to += len(line)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            return f"Cannot read the journal {self.path}: {error.strerror}."
+        except (ValueError, LookupError) as error:
+            cause = "a record is missing" if isinstance(error, LookupError) else error
+            return (
+                f"The journal {self.path} is damaged at byte {self._read_to} ({cause}). "
+                "Only what comes before that is read."
+            )
+        return ""
 
     def append(self, record: Record) -> None:
         """Call under the lock, with nothing unread."""
         line = msgspec.json.encode(record) + b"\n"
-        with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with storing(self.path), open(self.path, "ab", opener=_owner_only) as file:
             if file.tell() > self._read_to:
                 file.truncate(self._read_to)
             file.write(line)
         self._read_to += len(line)
 
-    def damaged(self, cause: str) -> ReasonixError:
-        return ReasonixError(
-            f"The journal {self.path} is damaged near byte {self._read_to} ({cause}). "
-            "It is left as it is; `%reasonix new` starts another conversation."
-        )
 
-    def _parse(self, line: bytes) -> Record:
-        try:
-            record: Record = _decode(line)
-        except ValueError as error:
-            raise self.damaged(str(error)) from None
-        if isinstance(record, Opened) and record.version > VERSION:
-            raise ReasonixError(
-                f"The journal {self.path} was written by a newer reasonix-nb (format version "
-                f"{record.version}). Upgrade, or start another conversation with `%reasonix new`."
-            )
-        return record
+def _owner_only(path: str, flags: int) -> int:
+    return os.open(path, flags, 0o600)

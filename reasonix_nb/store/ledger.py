@@ -67,7 +67,7 @@ def totals(requests: Sequence[Requested], currency: str) -> Totals:
     )
 
 
-def _sum(figures: Iterable[Number | None]) -> Number | None:
-    listed = list(figures)
-    known = [figure for figure in listed if figure is not None]
+def _sum(values: Iterable[Number | None]) -> Number | None:
+    listed = list(values)
+    known = [value for value in listed if value is not None]
     return sum(known) if len(known) == len(listed) else None

@@ -1,4 +1,4 @@
-"""The lines of a journal."""
+"""The lines of a journal. Within one version, a field may be added only with a default."""
 
 from typing import Literal
 
@@ -8,6 +8,8 @@ from reasonix_nb.events import Event, Item, Status, Steps, Verdict
 from reasonix_nb.llm.messages import Attempt, Json, Message
 
 VERSION = 1
+OUTPUTS = "output"
+"""The key of `Checkpointed.changes` for cells whose outputs alone changed."""
 
 Facts = dict[str, str]
 """What the model has been told, by subject, so that nothing is told twice. "" withdraws one."""
@@ -82,15 +84,27 @@ class TurnClosed(_Record, frozen=True, tag="TurnClosed"):
 
 class Numbered(_Record, frozen=True, tag="Numbered"):
     marks: dict[str, tuple[str, str]]
-    """A handle's cell id and the digest of its source."""
+    """For each handle, its cell's id and the digest of its source."""
     order: tuple[str, ...] | None = None
 
 
 class Drafted(_Record, frozen=True, tag="Drafted"):
+    """What last happened to edits, and the draft that is waiting now, if any."""
+
     outcome: Literal["pending", "applied", "rejected", "undone", "redone"]
     revision: str = ""
     """The name of an owner-only file: drafts hold the real sources, and the journal is masked."""
     verify: bool = False
+    turn: int = 0
+    """The turn that it belongs to; by default the latest."""
+    verdict: str = ""
+    """The name of the file that holds its last `Verified`."""
+    restores: tuple[int, ...] = ()
+    """The applied turns whose edits it offers again, as the notebook has lost them."""
+    aside: str = ""
+    """The name of the file that holds the `Drafted` of an earlier draft, which waits behind it."""
+    left_out: tuple[str, ...] = ()
+    """The keys that an apply left out."""
 
 
 class Checkpointed(_Record, frozen=True, tag="Checkpointed"):
@@ -101,11 +115,15 @@ class Checkpointed(_Record, frozen=True, tag="Checkpointed"):
     revision: str = ""
     at: float = 0
     changes: dict[str, int] = {}
-    """How many edits, inserts, deletes and moves."""
+    """How many edits, inserts, deletes and moves, and how many cells got other outputs."""
+
+    @property
+    def has_edits(self) -> bool:
+        return bool(self.changes.keys() - {OUTPUTS})
 
 
 class Planned(_Record, frozen=True, tag="Planned"):
-    """A turn's harvested plan, with what the user has made of it so far."""
+    """A turn's harvested plan, with the user's choices so far."""
 
     turn: int
     items: tuple[Item, ...]

@@ -18,7 +18,7 @@ class Thread:
         self.log: list[Message] = []
         self.known: Facts = {}
         self.known_when_answered: Facts = {}
-        """Of the facts told since the last answered request, what they were then."""
+        """Previous values of the facts sent since the last answered request, for rollback."""
         self.last_answered: Requested | None = None
         self.rewrite_reason = ""
         # A rewrite starts a new epoch. The old ones stay, so that any past request can be shown.

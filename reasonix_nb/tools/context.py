@@ -1,24 +1,28 @@
 """What a tool has to work with during one turn, and what it gives back."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec import Struct
 
+from reasonix_nb.editing.draft import Draft
 from reasonix_nb.editing.workspace import Workspace
-from reasonix_nb.events import Listener
+from reasonix_nb.events import Event
 from reasonix_nb.gate import Gate
 from reasonix_nb.hosts.protocols import Kernel
+from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.outputs import clip
 from reasonix_nb.settings import Settings
 from reasonix_nb.store.redaction import Redactor
 from reasonix_nb.tools.capabilities.registry import Registry
-from reasonix_nb.tools.checks import Checks
 from reasonix_nb.tools.view import View
 
 _LONGEST_RESULT = 16_000
 
 
 class Result(Struct, frozen=True):
+    """A tool's reply to the model."""
+
     text: str
     ok: bool = True
     answer: str = ""
@@ -28,32 +32,40 @@ class Result(Struct, frozen=True):
 
 @dataclass
 class ToolContext:
-    workspace: Workspace
-    kernel: Kernel
+    """The first argument of every tool."""
+
+    draft: Draft
     gate: Gate
-    checks: Checks
     settings: Settings
-    emit: Listener
-    view: View
     registry: Registry
-    window: int
+    view: View = field(default_factory=lambda: View({}))
     tails: dict[str, str] = field(default_factory=dict)
-    """Where this reply's inserts have got to."""
-    ran: set[str] = field(default_factory=set)
-    """The cells that have run cleanly since the last apply."""
+    """By anchor, the last cell that this reply inserted after it."""
 
     @property
-    def must_verify(self) -> bool:
-        return self.workspace.must_verify
+    def workspace(self) -> Workspace:
+        return self.draft.workspace
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.workspace.kernel
 
     @property
     def redactor(self) -> Redactor:
         return self.workspace.conversation.redactor
 
+    @cached_property
+    def window(self) -> int:
+        """The model's context window, in tokens."""
+        return resolve(self.settings).window
+
     @property
     def room(self) -> int:
         """Characters in one result: a small share of the window, however small that is."""
         return min(_LONGEST_RESULT, self.window // 4)
+
+    def emit(self, event: Event) -> None:
+        self.workspace.emit(event)
 
     def bounded(self, text: str, limit: int = 0, hint: str = "") -> str:
         # Masked first, as half a secret would no longer be recognised.

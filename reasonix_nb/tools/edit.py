@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+from reasonix_nb.editing.draft import DraftConflict
 from reasonix_nb.editing.patch import Patcher
-from reasonix_nb.editing.workspace import DraftConflict
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Notice
 from reasonix_nb.notebook.cells import Cell, runnable
@@ -14,6 +14,7 @@ from reasonix_nb.tools import review
 from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.read import source
 from reasonix_nb.tools.run import run_cells, verify
+from reasonix_nb.tools.tags import unescaped
 from reasonix_nb.tools.view import stale_prose
 
 
@@ -40,7 +41,7 @@ source
     before, after, lines = _draft(context, patch)
     follow_up = Result("")
     try:
-        if step == "verify" or (context.must_verify and answer and not step):
+        if step == "verify" or (context.draft.must_verify and answer and not step):
             follow_up = verify(context)
         elif step == "run":
             follow_up = _run(context, select(cells_named, after) if cells_named else None)
@@ -54,9 +55,9 @@ source
 
 
 def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], list[str]]:
-    workspace, view = context.workspace, context.view
+    workspace, draft, view = context.workspace, context.draft, context.view
     cells = workspace.cells()
-    before = workspace.drafted(cells)
+    before = draft.cells(cells)
     first = len(workspace.conversation.marks) + 1
     numbers = itertools.count(first)
     patcher = Patcher(
@@ -66,6 +67,8 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
         workspace.document.language == "python",
         dict(context.tails),
     )
+    if all(unescaped(cell.source) == cell.source for cell in before):
+        patch = unescaped(patch)
     try:
         patcher.apply(context.redactor.unmask(patch))
     except ReasonixError as error:
@@ -73,9 +76,9 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
     after, change = patcher.cells, Revision.between(before, patcher.cells)
     if not change:
         raise ReasonixError("Nothing was drafted: the patch changes nothing.")
-    lost = workspace.drop_conflicts(cells)
+    lost = draft.drop_conflicts(cells)
     workspace.reserve(Cell(f"c{number}", "code", "") for number in range(first, next(numbers)))
-    workspace.amend(cells, after, {})
+    draft.amend(cells, after, {})
     context.tails = patcher.tails
     if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_prompt):
         view.note_order(after)
@@ -106,10 +109,9 @@ def _guard(context: ToolContext, cell: Cell, whole: bool) -> None:
 
 
 def _run(context: ToolContext, named: Sequence[Cell] | None) -> Result:
-    cells = context.workspace.cells()
-    chosen = runnable(context.workspace.draft(cells).new.values() if named is None else named)
+    chosen = runnable(context.draft.changes().new.values() if named is None else named)
     if not chosen and named is None:
-        review.conclude(context)
+        review.offer_draft(context)
         return Result("No code changed, so nothing was run.")
     return run_cells(context, [cell.id for cell in chosen])
 
@@ -119,5 +121,8 @@ def _stale_cells(context: ToolContext, before: Sequence[Cell], after: Sequence[C
 
     if context.workspace.document.language != "python":
         return []
-    stale = [cell.id for cell in stale_after(before, after) if cell.id not in context.ran]
+    stale = [cell.id for cell in stale_after(before, after)]
+    if stale and not context.draft:
+        outdated = context.workspace.outdated_outputs.among(context.workspace.cells())
+        stale = [cell.id for cell in outdated if cell.id in stale]
     return [f"Stale until run again: {ranges(stale)}."] if stale else []

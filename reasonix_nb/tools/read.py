@@ -27,22 +27,22 @@ or a variable (dtypes, missing counts, first rows)."""
     paged = _PAGED.fullmatch(what)
     what, page = (paged[1], int(paged[2])) if paged else (what, 0)
     if what == "markdown":
-        cells = [cell for cell in context.workspace.drafted() if cell.kind == "markdown"]
+        cells = [cell for cell in context.draft.cells() if cell.kind == "markdown"]
         return Result(_cells(context, cells, with_outputs=False) or "There is no markdown.")
     if what == "code":
-        unseen = [c for c in runnable(context.workspace.drafted()) if not context.view.is_shown(c)]
+        unseen = [c for c in runnable(context.draft.cells()) if not context.view.is_shown(c)]
         return Result(_cells(context, unseen, with_outputs=False) or "You have seen all the code.")
     if what.startswith("figure "):
         return _figures(context, what.removeprefix("figure "))
     if _CELLS.fullmatch(what):
-        cells = [cell for cell in select(what, context.workspace.drafted()) if not cell.is_prompt]
+        cells = [cell for cell in select(what, context.draft.cells()) if not cell.is_prompt]
         if page and len(cells) == 1:
             return Result(_page(context, cells[0], page))
         return Result(
             _cells(context, cells, with_outputs=True) or "That is one of the user's prompts to you."
         )
     if what.startswith("find "):
-        return Result(context.bounded(_find(context.workspace.drafted(), what[5:].strip())))
+        return Result(context.bounded(_find(context.draft.cells(), what[5:].strip())))
     if what == "variables":
         return Result(context.bounded(context.kernel.inspect("listing") or NO_KERNEL))
     return Result(
@@ -77,7 +77,7 @@ def _cells(context: ToolContext, cells: Sequence[Cell], *, with_outputs: bool) -
 
 def source(context: ToolContext, cell: Cell) -> str:
     if context.view.is_shown(cell):
-        return f"{header(cell)} source as before"
+        return context.view.as_before(f"{header(cell)} source as before")
     if len(cell.source) <= context.room:
         return context.view.show(cell)
     context.view.note(cell, shown=False)
@@ -88,7 +88,7 @@ def _output(context: ToolContext, cell: Cell, room: int) -> str:
     if not (output := as_text(cell.outputs)):
         return "No output."
     if len(output) <= room and not context.view.mark_seen(f"{cell.id} output", digest(output)):
-        return "Output as before."
+        return context.view.as_before("Output as before.")
     return f"Output:\n{context.bounded(output, room, _hint(cell))}"
 
 
@@ -109,7 +109,7 @@ def _figures(context: ToolContext, named: str) -> Result:
     if not (shown := [url for url in found if len(url) <= _LARGEST_IMAGE][:_MOST_IMAGES]):
         raise ReasonixError("That figure is over 3 MB. Draw it smaller.")
     if not context.view.mark_seen(f"{named} figures", digest("".join(shown))):
-        return Result("The figures are as before.")
+        return Result(context.view.as_before("The figures are as before."))
     return Result(f"{len(shown)} of {len(found)} figures.", images=tuple(shown))
 
 

@@ -1,138 +1,148 @@
 """Takes the draft, and any cells to run after it, through verification and the gate."""
 
-import re
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
+from reasonix_nb.editing.draft import NOT_WRITABLE, Draft
 from reasonix_nb.editing.history import History
-from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Code, Edited, Notice, Stale
-from reasonix_nb.gate import Approval, Refused
-from reasonix_nb.notebook.cells import Cell, runnable
-from reasonix_nb.notebook.revision import Revision
+from reasonix_nb.events import Code, Edited, Notice
+from reasonix_nb.gate import Approval, Decision, Refused
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.store.records import Drafted
 from reasonix_nb.tools.context import ToolContext
+from reasonix_nb.ui.render_text import counted, listed
 
-PARTIAL = "Only part of the draft was applied, so the verdict is void."
-NOT_WRITABLE = (
-    "This front end does not let the kernel edit cells. Copy the changes in, "
-    "or write a copy of the notebook with `%reasonix apply NEW.ipynb`."
-)
+_PENDING = "Your draft is not applied yet."
+_SET_ASIDE = "An earlier draft waits for the user. It is not in the notebook or in your draft."
+_DRAFT_NEWS = {
+    "applied": "Your draft was applied.",
+    "rejected": "The user rejected your draft.",
+    "undone": "The user undid a turn's edits.",
+    "redone": "The user restored the undone edits.",
+}
 
 
-def clear(
-    context: ToolContext, cells: Sequence[Cell], to_run: Sequence[Cell] = (), scratch: str = ""
-) -> None:
-    """Get one approval for all of it, and apply the draft unless only scratch code is to run."""
+def approve_and_apply(context: ToolContext, to_run: Sequence[Cell] = ()) -> None:
+    """Get one approval for the draft and for running `to_run` after it, and apply the draft."""
     context.gate.forbid_in_plan()
-    workspace = context.workspace
-    applying = workspace.document.writable and not scratch
-    draft = workspace.whole_draft(cells) if applying else Revision()
-    if draft and context.must_verify:
-        context.checks.verify()
-    verdict = context.checks.verdict() if draft else None
-    labels = workspace.labels((cell.id for cell in to_run), draft.onto(cells))
-    code = [Code(label, cell.code) for label, cell in zip(labels, to_run, strict=True)]
+    draft, workspace = context.draft, context.workspace
+    cells = workspace.cells()
+    if workspace.document.writable:
+        draft.require_no_conflict(cells)
+    if not (workspace.document.writable and draft.changes(cells)):
+        approve_code(context, to_run)
+        return
+    if draft.must_verify:
+        draft.verify()
+    while (decision := _review(context, to_run)).answer == "recheck":
+        draft.verify()
+    draft.apply(decision.only, whole=decision.only is None)
+
+
+def approve_code(context: ToolContext, to_run: Sequence[Cell], scratch: str = "") -> None:
+    """Get approval to run cells, and then scratch code, with the draft left as it is."""
+    code, count = _code(context, to_run), counted(len(to_run), "cell")
+    if not scratch:
+        context.gate.check(Approval(f"Run {count}?", code=code))
+        return
+    question = f"Run {count}, then this code?" if to_run else "Run this code?"
+    context.gate.check(Approval(question, code=(*code, Code("scratch code", scratch))))
+
+
+def offer_draft(context: ToolContext) -> None:
+    """The end of a turn: `code` asks about the draft, and `auto` applies it if it may."""
+    draft, document = context.draft, context.workspace.document
+    if not draft:
+        return
+    cells = context.workspace.cells()
+    draft.require_no_conflict(cells)
+    if not (changes := draft.changes(cells)):
+        return
+    if document.writable:
+        approve_and_apply(context)
+        return
+    if draft.must_verify:
+        draft.verify()
+    inserted = [cell for key, cell in changes.new.items() if key not in changes.old]
+    document.offer([cell.source for cell in inserted if cell.kind == "code"])
+
+
+def show_pending(draft: Draft) -> None:
+    workspace = draft.workspace
+    if changes := draft.changes():
+        workspace.emit(Edited("pending", workspace.diffs(changes)))
+        if not workspace.document.writable:
+            workspace.emit(Notice(NOT_WRITABLE))
+
+
+def show_stale(draft: Draft) -> None:
+    """Say where what was just written has left the kernel, or a file's outputs, behind."""
+    workspace = draft.workspace
+    if not (steps := workspace.edits_written()):
+        return
+    if not workspace.kernel.is_managed or steps[-1].action != "apply":
+        if stale := workspace.stale():
+            workspace.emit(stale)
+        return
+    # A managed kernel catches up by itself; what stays behind is what the file shows.
+    cells = workspace.cells()
+    shown = [cell.id for cell in workspace.outdated_outputs.among(cells) if cell.outputs]
+    if shown and not ((verdict := draft.verdict(cells)) and verdict.complete):
+        places = listed(workspace.labels(shown, cells))
+        workspace.emit(Notice(f"Not run again, so the saved outputs may be out of date: {places}."))
+
+
+def draft_news(context: ToolContext) -> str:
+    """What became of the draft, unless the model has been told."""
+    conversation = context.workspace.conversation
+    stored = conversation.draft
+    if not stored:
+        return ""
+    waiting = _PENDING if context.draft else _SET_ASIDE if stored.revision else ""
+    # The same draft is set aside in `auto` and not in `code`.
+    state = f"{conversation.draft_number}{' aside' if waiting == _SET_ASIDE else ''}"
+    if not context.view.mark_seen("draft", state):
+        return ""
+    return f"{_outcome_news(context, stored)} {waiting}".strip()
+
+
+def _outcome_news(context: ToolContext, stored: Drafted) -> str:
+    conversation = context.workspace.conversation
+    if stored.outcome == "applied" and stored.left_out:
+        return f"Only part of your draft was applied. Left out: {' '.join(stored.left_out)}."
+    if stored.outcome == "applied" and conversation.checkpoints:
+        history = History(conversation, context.workspace.cells())
+        if "missing" in history.edits(conversation.checkpoints[-1].turn).values():
+            return "The notebook no longer holds all of the edits that were applied."
+    return _DRAFT_NEWS.get(stored.outcome, "")
+
+
+def _review(context: ToolContext, to_run: Sequence[Cell]) -> Decision:
+    draft, workspace = context.draft, context.workspace
+    cells = workspace.cells()
+    question = "Apply these edits"
+    if to_run:
+        question += f" and run {counted(len(to_run), 'cell')}"
+    origin = "This draft holds edits from an earlier turn. " if draft.is_left_over else ""
     approval = Approval(
-        _question(draft, len(to_run), scratch),
-        workspace.diffs(draft),
-        (*code, Code("scratch code", scratch)) if scratch else tuple(code),
-        verdict,
-        applies=bool(draft),
-        needs_person=context.must_verify and verdict is not None and not verdict.complete,
+        f"{origin}{question}?",
+        workspace.diffs(draft.changes(cells)),
+        _code(context, to_run),
+        draft.verdict(cells),
+        applies=True,
+        needs_person=not draft.auto_may_apply(cells),
     )
     try:
-        decision = context.gate.check(approval)
+        return context.gate.check(approval)
     except Refused as refusal:
-        if draft and refusal.decision.answer == "no" and not refusal.decision.note:
-            workspace.reject()
+        if refusal.decision.answer == "recheck":
+            return refusal.decision
+        if refusal.decision.answer == "no" and not refusal.decision.note:
+            draft.reject()
         raise
-    if draft:
-        applied = workspace.apply(decision.only)
-        context.ran.clear()
-        if verdict and len(applied.diffs()) < len(approval.diffs):
-            context.emit(Notice(PARTIAL, warning=True))
 
 
-def conclude(context: ToolContext) -> None:
-    """The end of a turn: `code` offers the draft and `auto` applies it."""
-    workspace = context.workspace
-    if context.gate.mode == "plan" or not workspace.has_draft:
-        return
-    cells = workspace.cells()
-    if not (draft := workspace.whole_draft(cells)):
-        return
-    if workspace.document.writable:
-        clear(context, cells)
-        return
-    if context.must_verify:
-        context.checks.verify()
-    inserted = [cell for key, cell in draft.new.items() if key not in draft.old]
-    workspace.document.offer([cell.source for cell in inserted if cell.kind == "code"])
-
-
-def show_pending(context: ToolContext) -> None:
-    workspace = context.workspace
-    if workspace.has_draft and (draft := workspace.draft(workspace.cells())):
-        context.emit(Edited("pending", workspace.diffs(draft)))
-        if not workspace.document.writable:
-            context.emit(Notice(NOT_WRITABLE))
-
-
-def note_stale(context: ToolContext) -> None:
-    """Say where what was just written has left the kernel, or a file's outputs, behind."""
-    workspace = context.workspace
-    if not (steps := workspace.applied()) or workspace.document.language != "python":
-        return
-    from reasonix_nb.analysis.dataflow import cells_to_refresh, stale_after, stale_variables
-
-    cells = workspace.cells()
-    back = History(workspace.conversation).reversal(steps, cells)
-    before = _without_imports(back.onto(cells), back.files)
-    edited = Revision.between(before, cells).new.keys()
-    behind = (edited | {cell.id for cell in stale_after(before, cells)}) - context.ran
-    if context.kernel.is_managed and steps[-1].action == "apply":
-        # Our own kernel catches up by itself; what stays behind is what the file shows.
-        shown = [cell.id for cell in cells if cell.id in behind and cell.outputs]
-        if shown and not ((verdict := context.checks.verdict()) and verdict.complete):
-            places = ", ".join(workspace.labels(shown[:8], cells)) + " and more" * (len(shown) > 8)
-            context.emit(
-                Notice(f"Not run again, so the saved outputs may be out of date: {places}.")
-            )
-        return
-    # A cell that never ran is not out of date, so it is offered only if it was edited.
-    due = [
-        cell.id
-        for cell in runnable(cells_to_refresh(before, cells))
-        if cell.id in edited or context.kernel.has_run(workspace.native(cell))
-    ]
-    if behind.intersection(due) and (names := context.kernel.inspect("names").split()):
-        stale = tuple(name for name in stale_variables(before, cells) if name in names)
-        context.emit(Stale(tuple(due), workspace.labels(due, cells), stale))
-
-
-def _without_imports(cells: list[Cell], files: Iterable[str]) -> list[Cell]:
-    """A cell that imports an edited module counts as new, and so whatever uses it as stale."""
-    if not (stems := [re.escape(Path(path).stem) for path in files if path.endswith(".py")]):
-        return cells
-    imports = re.compile(rf"(?m)^\s*(?:from|import)\b.*\b(?:{'|'.join(stems)})\b")
-    return [cell for cell in cells if not imports.search(cell.code)]
-
-
-def require_applied(context: ToolContext, cells: Sequence[Cell], to_run: Sequence[Cell]) -> None:
-    if context.workspace.document.writable:
-        return
-    draft = context.workspace.draft(cells)
-    if waiting := [cell.id for cell in to_run if cell.id in draft.new]:
-        raise ReasonixError(
-            f"Not run: the edit to {' '.join(waiting)} is still a draft, "
-            "which only the user can copy into this notebook."
-        )
-
-
-def _question(draft: Revision, cells: int, scratch: str) -> str:
-    count = "1 cell" if cells == 1 else f"{cells} cells"
-    if scratch:
-        return f"Run {count}, then this code?" if cells else "Run this code?"
-    if not draft:
-        return f"Run {count}?"
-    return f"Apply these edits and run {count}?" if cells else "Apply these edits?"
+def _code(context: ToolContext, to_run: Sequence[Cell]) -> tuple[Code, ...]:
+    if not to_run:
+        return ()
+    labels = context.workspace.labels((cell.id for cell in to_run), context.draft.cells())
+    return tuple(Code(label, cell.code) for label, cell in zip(labels, to_run, strict=True))

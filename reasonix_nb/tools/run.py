@@ -23,7 +23,7 @@ _NEEDS_KERNEL_LOOP = ("attached to a different loop", "bound to a different even
 
 def run(context: ToolContext, cells: str) -> Result:
     """Apply the draft and run cells (c3 c5-c7, c9- to the end, all)."""
-    return run_cells(context, [cell.id for cell in select(cells, context.workspace.drafted())])
+    return run_cells(context, [cell.id for cell in select(cells, context.draft.cells())])
 
 
 def python(context: ToolContext, code: str) -> Result:
@@ -33,7 +33,7 @@ def python(context: ToolContext, code: str) -> Result:
     # What earlier scratch code changed is left as it is, for this code to build on.
     history = [cell for cell in context.kernel.history if cell.id != SCRATCH]
     earlier = _caught_up(context, history, runnable(cells), ()) if context.kernel.is_managed else []
-    review.clear(context, cells, earlier, code)
+    review.approve_code(context, earlier, code)
     setup = _execute(context, earlier, asked=())
     outcome = context.kernel.scratch(code)
     text = context.bounded(as_text(outcome.outputs)) or "No output."
@@ -43,32 +43,37 @@ def python(context: ToolContext, code: str) -> Result:
 def verify(context: ToolContext) -> Result:
     """Check that your edits changed no result."""
     context.gate.forbid_in_plan()
-    if not context.checks.has_edits():
+    if not context.draft.has_edits_to_verify():
         return Result("unchecked: there are no edits to compare.", ok=False)
-    if not context.must_verify:
-        workspace = context.workspace
-        diffs = workspace.diffs(workspace.draft(workspace.cells()))
+    if not context.draft.must_verify:
+        diffs = context.workspace.diffs(context.draft.changes())
         question = "Check the edits, by running the notebook with and without them?"
         context.gate.check(Approval(question, diffs))
-    report = context.checks.verify()
+    report = context.draft.verify()
     return Result(context.bounded(report.text(handles=True)), report.verdict == "same")
 
 
 def run_cells(context: ToolContext, handles: Sequence[str]) -> Result:
     require_python(context.workspace.document.language)
     cells = context.workspace.cells()
-    drafted = {cell.id: cell for cell in runnable(context.workspace.drafted(cells))}
+    drafted = {cell.id: cell for cell in runnable(context.draft.cells(cells))}
     asked = [drafted[handle] for handle in handles if handle in drafted]
     if not asked:
-        raise ReasonixError("None of those cells has code to run.")
-    review.require_applied(context, cells, asked)
+        raise ReasonixError("None of those cells has code to run, or it is tagged to be skipped.")
+    changes = context.draft.changes(cells)
+    waiting = [cell.id for cell in asked if cell.id in changes.new]
+    if waiting and not context.workspace.document.writable:
+        raise ReasonixError(
+            f"Not run: the edit to {' '.join(waiting)} is still a draft, "
+            "which only the user can copy into this notebook."
+        )
     sequence, chosen = asked, {cell.id for cell in asked}
     if context.kernel.is_managed:
         # A file's outputs must be those of a run from the top. File edits restart its kernel.
-        history = () if context.workspace.draft(cells).files else context.kernel.history
+        history = () if changes.files else context.kernel.history
         last = max(index for index, handle in enumerate(drafted) if handle in chosen)
         sequence = _caught_up(context, history, list(drafted.values())[: last + 1], asked)
-    review.clear(context, cells, sequence)
+    review.approve_and_apply(context, sequence)
     return _execute(context, sequence, chosen)
 
 
@@ -90,31 +95,34 @@ def _execute(context: ToolContext, sequence: list[Cell], asked: Collection[str])
     sources = {cell.id: cell.source for cell in cells}
     if changed := [cell.id for cell in sequence if sources.get(cell.id) != cell.source]:
         raise ReasonixError(
-            f"Not run: the user changed {ranges(changed)} meanwhile. Read it again."
+            f"Not run: the user changed or left out {ranges(changed)}. Read it again."
         )
-    kept: list[Cell] = []
+    before = workspace.in_full(cells, {cell.id for cell in sequence})
     labels = workspace.labels((cell.id for cell in sequence), cells)
+    ran: dict[str, Cell] = {}
     try:
         for label, cell in zip(labels, sequence, strict=True):
             context.emit(Progress(f"Running {label}"))
+            if not context.kernel.is_managed:
+                # An open notebook loses the old outputs at once, even if Stop comes next.
+                ran[cell.id] = structs.replace(cell, outputs=(), count=None)
             outcome = structs.replace(context.kernel.run(workspace.native(cell)), id=cell.id)
-            if cell.id in asked or outcome.error:
-                kept.append(outcome)
-            if outcome.error:
+            if cell.id in asked or outcome.has_failed:
+                ran[cell.id] = outcome
+            if outcome.has_failed:
                 break
-            context.ran.add(cell.id)
     finally:
-        if kept:
-            workspace.document.keep_outputs([workspace.native(cell) for cell in kept])
-    error = kept[-1].error if kept else None
+        if kept := list(ran.values()):
+            workspace.save_outputs(before, kept)
+    error = kept[-1].error if kept and kept[-1].has_failed else None
     if kept:
-        labels = workspace.labels((cell.id for cell in kept), workspace.cells())
+        labels = workspace.labels(ran, workspace.cells())
         context.emit(Ran(labels, error_line(error)[:500] if error else ""))
     return Result(_report(context, kept), not error)
 
 
 def _report(context: ToolContext, ran: list[Cell]) -> str:
-    clean = [cell for cell in ran if not cell.error]
+    clean = [cell for cell in ran if not cell.has_failed]
     lines = [f"Ran {ranges(cell.id for cell in clean)}."] if clean else []
     # After a long run the model wants to know that it ended, not every table on the way.
     shown = ran if len(ran) <= _FEW_CELLS else ran[-1:]
@@ -134,9 +142,11 @@ def _output(context: ToolContext, cell: Cell, text: str) -> str:
         )
     limit = context.room if cell.error else min(_SHORT_OUTPUT, context.room)
     if len(text) <= limit and not context.view.mark_seen(f"{cell.id} output", digest(text)):
-        return f"[{cell.id} {'failed' if cell.error else 'output'} as before]"
+        return context.view.as_before(
+            f"[{cell.id} {'failed' if cell.has_failed else 'output'} as before]"
+        )
     text = context.bounded(text, limit, f"; read {cell.id} for more")
-    if not cell.error:
+    if not cell.error or cell.may_fail:
         return f"[{cell.id} output]\n{text}"
     context.view.mark_seen("error", digest(cell.id + error_line(cell.error)))
     unseen = "" if context.view.is_shown(cell) else source(context, cell) + "\n"

@@ -5,9 +5,9 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from msgspec import Struct
+from msgspec import structs
 
-from reasonix_nb.editing.workspace import DraftConflict
+from reasonix_nb.editing.draft import DraftConflict
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Repaired, ToolFinished, ToolStarted
 from reasonix_nb.gate import Refused
@@ -17,6 +17,7 @@ from reasonix_nb.llm.repair.truncation import is_cut_off, parse_arguments
 from reasonix_nb.tools.context import Result, ToolContext
 from reasonix_nb.tools.edit import edit
 from reasonix_nb.tools.read import read, source
+from reasonix_nb.tools.review import draft_news
 from reasonix_nb.tools.run import python, run, verify
 from reasonix_nb.tools.use import use
 
@@ -48,42 +49,49 @@ def _schema(name: str) -> Json:
     return {"name": name, "description": _TOOLS[name].__doc__, "parameters": parameters | required}
 
 
-class Ending(Struct, frozen=True):
-    """Why no further request is needed, or wanted."""
-
-    answer: str = ""
-    refusal: Refused | None = None
-    storm: bool = False
+class Stuck(Exception):
+    """The model kept repeating a call. Its text is that call's result."""
 
 
 class Toolbox:
+    """Carries out one turn's tool calls."""
+
     def __init__(self, context: ToolContext) -> None:
         self._context = context
         self._storm = Storm()
         self._last_results: dict[tuple[str, str], str] = {}
-        self.ending: Ending | None = None
         self.failures = 0
 
-    def run(self, calls: Sequence[ToolCall], finish_reason: str) -> Iterator[Result]:
-        """A result for every call, each before the next call begins."""
-        self._context.tails, self.ending = {}, None
-        skipping, clean = "", True
-        for call in calls:
-            if skipping and (self.ending or call.name != "read"):
-                yield Result(skipping, ok=False)
-                continue
-            result = self._watched(call, self._answer(call, finish_reason))
-            self._context.emit(ToolFinished(result.ok, result.text))
-            clean = clean and result.ok
-            self.failures += not result.ok
-            if self.ending or (_is_edit(call) and not result.ok):
-                skipping = f"Skipped, because the {call.name} before it did not go through."
-            elif call is calls[-1] and clean and result.answer:
-                self.ending = Ending(answer=result.answer)
-            yield result
+    def run(self, calls: Sequence[ToolCall], finish_reason: str) -> Iterator[tuple[str, Result]]:
+        """Each call's id and result, before the next call begins. Only the last has an `answer`.
 
-    def _answer(self, call: ToolCall, finish_reason: str) -> Result:
+        `Refused` and `Stuck` end the turn, and are raised once every call has a result.
+        """
         context = self._context
+        context.tails = {}
+        skipped, all_ok = "", True
+        for place, call in enumerate(calls):
+            if skipped and call.name != "read":
+                yield call.id, Result(skipped, ok=False)
+                continue
+            try:
+                result = self._watch_for_storm(call, self._call(call, finish_reason))
+            except (Refused, Stuck) as ending:
+                context.emit(ToolFinished(False, str(ending)))
+                yield call.id, Result(str(ending), ok=False)
+                yield from ((c.id, Result(_skipped(call), ok=False)) for c in calls[place + 1 :])
+                raise
+            context.emit(ToolFinished(result.ok, result.text))
+            all_ok = all_ok and result.ok
+            self.failures += not result.ok
+            if _is_edit(call) and not result.ok:
+                skipped = _skipped(call)
+            is_final = all_ok and call is calls[-1]
+            yield call.id, result if is_final else structs.replace(result, answer="")
+
+    def _call(self, call: ToolCall, finish_reason: str) -> Result:
+        context = self._context
+        context.view.has_abridged = False
         try:
             arguments = self._arguments(call, finish_reason)
         except ReasonixError as error:
@@ -93,13 +101,21 @@ class Toolbox:
             ToolStarted(call.name, _summary(context, arguments), arguments.get("code", ""))
         )
         try:
-            return _TOOLS[call.name](context, **arguments)
+            result = _TOOLS[call.name](context, **arguments)
         except Refused as refusal:
-            return self._refused(refusal)
+            if not (note := refusal.decision.note):
+                raise
+            return Result(
+                f"The user did not allow this; any edits stay in the draft: {note}", False
+            )
         except DraftConflict as conflict:
-            return Result(conflict_text(context, conflict), ok=False)
+            return Result(_conflict_text(context, conflict), ok=False)
         except ReasonixError as error:
-            return Result(context.bounded(str(error), 2 * context.room), ok=False)
+            result = Result(context.bounded(str(error), 2 * context.room), ok=False)
+        stored = context.workspace.conversation.draft
+        if stored and stored.left_out and (news := draft_news(context)):
+            return Result(f"{result.text}\n{news}", result.ok, images=result.images)
+        return result
 
     def _arguments(self, call: ToolCall, finish_reason: str) -> Json:
         if is_cut_off(call, finish_reason):
@@ -120,23 +136,10 @@ class Toolbox:
                 raise ReasonixError(f"`{key}` must be {kind}.")
         return given
 
-    def _refused(self, refusal: Refused) -> Result:
-        if note := refusal.decision.note:
-            return Result(
-                f"The user did not allow this; any edits stay in the draft: {note}", False
-            )
-        self.ending = Ending(refusal=refusal)
-        who = (
-            "Nobody was there to allow"
-            if refusal.decision.answer == "nobody"
-            else "The user refused"
-        )
-        return Result(f"{who} this.", ok=False)
-
-    def _watched(self, call: ToolCall, result: Result) -> Result:
+    def _watch_for_storm(self, call: ToolCall, result: Result) -> Result:
         # What the model has already seen is not sent again, but it is still the same result.
-        signature = call.name, call.arguments
-        if self._context.view.told or "as before" not in result.text:
+        signature, view = (call.name, call.arguments), self._context.view
+        if view.told or not view.has_abridged:
             self._last_results[signature] = result.text
         match self._storm.observe(call, self._last_results.get(signature, result.text)):
             case "warn":
@@ -147,17 +150,21 @@ class Toolbox:
                 return Result(f"{result.text}\n{warning}", result.ok)
             case "stop":
                 self._context.emit(Repaired("storm", "The model kept repeating a call."))
-                self.ending = self.ending or Ending(storm=True)
+                raise Stuck(result.text)
         return result
+
+
+def _skipped(failed: ToolCall) -> str:
+    return f"Skipped, because the {failed.name} before it did not go through."
 
 
 def _is_edit(call: ToolCall) -> bool:
     return call.name == "edit" or (call.name == "use" and bool(_FILE_EDIT.search(call.arguments)))
 
 
-def conflict_text(context: ToolContext, conflict: DraftConflict) -> str:
+def _conflict_text(context: ToolContext, conflict: DraftConflict) -> str:
     cells = context.workspace.cells()
-    context.workspace.drop_conflicts(cells)
+    context.draft.drop_conflicts(cells)
     shown = [source(context, cell) for cell in cells if cell.id in conflict.keys]
     problem = (
         f"Nothing was applied: the user changed or deleted {' '.join(conflict.keys)}. "

@@ -5,7 +5,6 @@ from typing import Protocol
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.capabilities.announcements import news
 from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
@@ -29,11 +28,6 @@ def use(context: ToolContext, name: str, arguments: Json | None = None) -> Resul
     except OSError as error:
         raise ReasonixError(f"{name} failed: {error}") from None
     return Result(context.bounded(result.text), result.ok)
-
-
-def notes(context: ToolContext) -> list[str]:
-    """What the model has not yet been told of capabilities, instructions and memory."""
-    return news(context)
 
 
 def _help(context: ToolContext, arguments: Json) -> str:

@@ -22,15 +22,22 @@ class View:
 
     known: Mapping[str, str]
     told: dict[str, str] = field(default_factory=dict)
+    has_abridged: bool = False
+    """The current tool call left out something that the model has already seen."""
 
     def fact(self, subject: str) -> str:
         return self.told.get(subject, self.known.get(subject, ""))
 
     def mark_seen(self, subject: str, fact: str) -> bool:
+        """Note that the model is being told `fact`. False if it knew already."""
         news = self.fact(subject) != fact
         if news:
             self.told[subject] = fact
         return news
+
+    def as_before(self, stand_in: str) -> str:
+        self.has_abridged = True
+        return stand_in
 
     def is_current(self, cell: Cell) -> bool:
         return self.fact(cell.id)[1:] == digest(cell.source)
@@ -53,16 +60,18 @@ class View:
         cells: Sequence[Cell],
         focus: Sequence[int],
         budget: int,
-        aside: Collection[str] = (),
+        named_only: Collection[str] = (),
     ) -> list[str]:
         """What is new or changed. Past `budget` characters, cells far from `focus` are outlined.
 
-        The cells in `aside` are only named.
+        The cells in `named_only` are only named.
         """
         old_order = self.fact("order").split()
         news = {i: c for i, c in enumerate(cells) if not self.is_current(c) and not c.is_prompt}
         in_full, outlined = self._choose(
-            {index: cell for index, cell in news.items() if cell.id not in aside}, focus, budget
+            {index: cell for index, cell in news.items() if cell.id not in named_only},
+            focus,
+            budget,
         )
         lines: list[str] = []
         hidden: list[str] = []
@@ -89,7 +98,7 @@ class View:
         self, news: dict[int, Cell], focus: Sequence[int], budget: int
     ) -> tuple[set[int], dict[int, str]]:
         # The prose that introduces a failed cell says what it was meant to do.
-        failed = (index for index, cell in news.items() if cell.outputs and cell.error)
+        failed = (index for index, cell in news.items() if cell.has_failed)
         prose = {news[index - 1].id for index in failed if index - 1 in news}
         wanted = {
             index: len(cell.source) + 8
@@ -126,21 +135,21 @@ def header(cell: Cell) -> str:
     return f"[{cell.id}]" if cell.kind == "code" else f"[{cell.id} {cell.kind}]"
 
 
-def beside_the_point(cells: Sequence[Cell], failed: Cell) -> set[str]:
-    """The cells above a failure that have no part in it. Those below may hold the next one."""
+def unrelated_cells(cells: Sequence[Cell], failed: Cell) -> set[str]:
+    """The cells above a failure that do not feed it. Those below may hold the next one."""
     from reasonix_nb.analysis.dataflow import flow
 
     above = cells[: max(cells.index(failed) - _NEIGHBOURS, 0)]
-    wanted, aside = set(flow(failed).uses), set()
+    wanted, named_only = set(flow(failed).uses), set()
     for cell in reversed(above):
         defines, _, mutates = flow(cell)
         if cell.error or wanted.intersection((*defines, *mutates)) or "import " in cell.code:
             wanted.difference_update(set(defines) - set(flow(cell).uses))
         else:
-            aside.add(cell.id)
-    saved = sum(len(cell.code) for cell in above if cell.id in aside)
+            named_only.add(cell.id)
+    saved = sum(len(cell.code) for cell in above if cell.id in named_only)
     # Asking for them costs a request, which is worth more than a few lines.
-    return aside if saved > _WORTH_HIDING else set()
+    return named_only if saved > _WORTH_HIDING else set()
 
 
 def stale_prose(before: Sequence[Cell], after: Sequence[Cell]) -> list[tuple[Cell, str]]:

@@ -34,8 +34,8 @@ def page(listed: Sequence[tuple[Path, Conversation]], currency: str) -> str:
         f'<h2 style="font-size:16px">{render_text.counted(len(listed), "conversation")}</h2>'
     )
     for notebook, each in listed:
-        figures = render_text.figures(ledger.totals(each.requests, currency))
-        summary = f"<b>{plain(notebook.name)}</b> · " + plain(" · ".join([each.id, *figures]))
+        amounts = render_text.totals_in_words(ledger.totals(each.requests, currency))
+        summary = f"<b>{plain(notebook.name)}</b> · " + plain(" · ".join([each.id, *amounts]))
         parts.append(markup.folded(summary, dashboard(each, currency)))
     return _PAGE.format(markup.frame(*parts))
 
@@ -72,9 +72,9 @@ def _tiles(sums: Totals) -> list[str]:
     ]
 
 
-def _tile(label: str, figure: str, below: str) -> str:
+def _tile(label: str, value: str, below: str) -> str:
     look = f"background-color:rgba({GREY},0.1);border-radius:5px;padding:6px 10px;margin:4px"
-    large = div("font-size:20px;font-weight:600;line-height:1.3", figure)
+    large = div("font-size:20px;font-weight:600;line-height:1.3", value)
     return div(f"flex:1 1 130px;{look}", div(QUIET, label), large, div(QUIET, below))
 
 

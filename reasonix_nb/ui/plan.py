@@ -1,4 +1,4 @@
-"""A harvested plan and a checklist as HTML. With a ticket they have buttons; see clicks.py."""
+"""A harvested plan and a checklist as HTML. With a ticket they have buttons."""
 
 from reasonix_nb.events import CHOICES, Checklist, Harvested, Item
 from reasonix_nb.ui import markup, render_text
@@ -26,7 +26,7 @@ def harvested(plan: Harvested, ticket: str) -> str:
             edge = f"border-left:3px solid rgba({_TINTS[kind]},0.8);padding-left:10px;margin:10px"
             groups.append(div(edge, div("font-weight:600;font-size:12.5px", heading), *rows))
     hint = "Open an item to read its passage."
-    hint += " What you choose goes to the model with your next prompt." * bool(ticket)
+    hint += " What you choose goes to the model with your next prompt." if ticket else ""
     title = f"Plan in the reasoning of turn {plan.turn}"
     return markup.card(title, *groups, div(f"{QUIET};margin:6px 10px", hint))
 
@@ -77,7 +77,7 @@ def _step(number: int, text: str, done: bool, ticket: str) -> str:
     form = _form(
         f"{box}{plain(text)}</textarea>", markup.button("Save", f"{ticket} reword {number}")
     )
-    actions = [("Up", "raise")] * bool(number) + [("Remove", "remove")]
+    actions = [*([("Up", "raise")] if number else []), ("Remove", "remove")]
     buttons = (markup.button(label, f"{ticket} {verb} {number}") for label, verb in actions)
     editor = markup.folded("Edit", form)
     return div(_ROW, sign, div(_TEXT, body, editor), div(_BUTTONS, *buttons))

@@ -70,7 +70,7 @@ def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -
         case ToolStarted():
             return _step(event, outcome)
         case Edited():
-            return _edited(event)
+            return _edited(event, ticket)
         case Verified():
             return verdict(event)
         case Stale():
@@ -98,7 +98,10 @@ def reasoning(text: str) -> str:
 
 
 def verdict(event: Verified) -> str:
-    return event.html or markup.callout(AMBER, plain(event.text))
+    if not event.lapsed:
+        return event.html or markup.callout(AMBER, plain(event.text))
+    evidence = markup.folded("What that check found", event.html) if event.html else ""
+    return markup.callout(AMBER, sentence(event.text), evidence)
 
 
 def diff(shown: Diff) -> str:
@@ -123,9 +126,9 @@ def approval(asked: Approval) -> str:
 
 
 def _footer(finished: Event, offer: str = "") -> str:
-    figures = plain(render_text.describe(finished)).replace("\n", "<br>")
+    amounts = plain(render_text.describe(finished)).replace("\n", "<br>")
     rule = f"margin-top:8px;padding-top:4px;border-top:1px solid rgba({GREY},0.3)"
-    return div(f"{_SPREAD};{rule}", div(f"{QUIET};flex:1 1 260px", figures), offer)
+    return div(f"{_SPREAD};{rule}", div(f"{QUIET};flex:1 1 260px", amounts), offer)
 
 
 def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
@@ -136,15 +139,17 @@ def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
     return markup.folded(summary, "".join(inside))
 
 
-def _edited(event: Edited) -> str:
+def _edited(event: Edited, ticket: str) -> str:
     title = (
         f"{render_text.OUTCOMES[event.outcome]}: {render_text.counted(len(event.diffs), 'change')}"
     )
     cards = "".join(map(diff, event.diffs))
-    if event.outcome == "rejected":
+    if event.outcome in ("rejected", "changed", "dropped"):
         return markup.folded(title, cards)
-    tint = {"pending": AMBER, "undone": RED}.get(event.outcome, GREEN)
-    return div("margin:6px 0", markup.chip(tint, title), cards)
+    tint = {"pending": AMBER, "missing": AMBER, "undone": RED}.get(event.outcome, GREEN)
+    is_lost = ticket and event.outcome == "missing"
+    offer = markup.button("Apply again", f"{ticket} apply 0") if is_lost else ""
+    return div("margin:6px 0", markup.chip(tint, title), offer, cards)
 
 
 def _code(code: Code) -> str:

@@ -33,6 +33,9 @@ OUTCOMES = {
     "rejected": "Rejected",
     "undone": "Undone",
     "redone": "Redone",
+    "missing": "No longer in the notebook",
+    "changed": "Edited since",
+    "dropped": "Not applied by this turn",
 }
 ACTIONS = {"edit": "Edit", "insert": "Add", "delete": "Delete", "move": "Move"}
 KINDS = {
@@ -88,7 +91,7 @@ def chosen(item: Item) -> str:
     return CHOICES[item.choice][1] + (item.answer and f": {item.answer}")
 
 
-def figures(totals: Totals) -> list[str]:
+def totals_in_words(totals: Totals) -> list[str]:
     parts = [counted(totals.requests, "request")]
     if totals.prompt_tokens:
         rate = "cache unknown" if totals.hit_rate is None else f"{totals.hit_rate:.0%} cache hit"
@@ -100,7 +103,7 @@ def figures(totals: Totals) -> list[str]:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + "s" * (number != 1)
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -144,6 +147,6 @@ def _describe(event: Event) -> str:
             )
         case TurnFinished():
             ending = [_ENDINGS[event.status]] if event.status in _ENDINGS else []
-            line = " · ".join([*ending, *figures(event.totals), f"{event.seconds:.1f} s"])
+            line = " · ".join([*ending, *totals_in_words(event.totals), f"{event.seconds:.1f} s"])
             return f"{line}\n{event.server_notice}".strip()
     return ""

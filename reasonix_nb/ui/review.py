@@ -13,21 +13,49 @@ from reasonix_nb.ui.transcript import html
 _VOID = "<b>No verdict</b>: the check was of the whole draft, and you have left part of it out."
 
 
-class Picks:
-    """Diffs to accept or reject one by one, and a verdict that holds only for all of them."""
+class VerdictBox:
+    """A verdict that can lapse or be voided while it is on show."""
 
-    def __init__(self, diffs: Sequence[Diff], verdict: Verified | None) -> None:
+    def __init__(self, verdict: Verified | None) -> None:
+        self._verdict, self._is_void = verdict, False
+        self._text = html()
+        self.check_again = push_button("Check again")
+        self.widget = widgets.VBox([self._text, self.check_again])
+        self._draw()
+
+    def update(self, verdict: Verified | None) -> None:
+        if self._verdict and verdict != self._verdict:
+            self._verdict = verdict
+            self._draw()
+
+    def void(self, is_void: bool) -> None:
+        self._is_void = is_void
+        self._draw()
+
+    def _draw(self) -> None:
+        verdict, shown = self._verdict, ""
+        if verdict and self._is_void:
+            shown = markup.callout(markup.AMBER, _VOID)
+        elif verdict:
+            shown = render_html.verdict(verdict)
+        self._text.value = markup.frame(shown)
+        can_check = verdict and verdict.lapsed and not self._is_void
+        self.check_again.layout.display = None if can_check else "none"
+        self.check_again.layout.align_self = "flex-start"
+
+
+class Picks:
+    """Diffs to accept or reject one by one. The verdict holds only for all of them."""
+
+    def __init__(self, diffs: Sequence[Diff], verdict: VerdictBox) -> None:
         # A cell that is both moved and edited has two diffs, and one choice.
         by_key: dict[str, list[Diff]] = {}
         for diff in diffs:
             by_key.setdefault(diff.key, []).append(diff)
         self.boxes = {key: _pick(its) for key, its in by_key.items()}
-        self._verdict, self._judged = verdict, html()
-        cards = [_card(self.boxes[key], its) for key, its in by_key.items()]
-        self.widget = widgets.VBox([*cards, self._judged])
+        self.widget = widgets.VBox([_card(self.boxes[key], its) for key, its in by_key.items()])
         for box in self.boxes.values():
-            box.observe(self._judge, "value")
-        self._judge(None)
+            box.observe(lambda _: verdict.void(self.only is not None), "value")
 
     @property
     def only(self) -> tuple[str, ...] | None:
@@ -35,15 +63,10 @@ class Picks:
         picked = tuple(key for key, box in self.boxes.items() if box.value)
         return picked if len(picked) < len(self.boxes) else None
 
-    def _judge(self, _: object) -> None:
-        if self._verdict:
-            void = markup.callout(markup.AMBER, _VOID)
-            self._judged.value = markup.frame(
-                render_html.verdict(self._verdict) if self.only is None else void
-            )
-
 
 class Review:
+    """One approval as widgets. `decision` is set by the first click."""
+
     def __init__(self, approval: Approval) -> None:
         self.decision: Decision | None = None
         self._note = widgets.Text(
@@ -53,14 +76,17 @@ class Review:
         )
         # Picking among cells makes no sense when the same click is to run them.
         picking = len(approval.diffs) > 1 and not approval.code and approval.applies
-        self._picks = Picks(approval.diffs, approval.verdict) if picking else Picks((), None)
-        rest = structs.replace(approval, diffs=(), verdict=None) if picking else approval
+        self.verdict = VerdictBox(approval.verdict)
+        self.verdict.check_again.on_click(lambda _: self._decide(Decision("recheck")))
+        self._picks = Picks(approval.diffs if picking else (), self.verdict)
+        rest = structs.replace(approval, diffs=() if picking else approval.diffs, verdict=None)
         question = markup.div("font-weight:600;margin:4px 0", markup.sentence(approval.question))
-        rows = [self._picks.widget, html(render_html.approval(rest) + question)]
+        rows = [self._picks.widget, html(render_html.approval(rest)), self.verdict.widget]
         controls = [*self._buttons(approval), self._note]
         self._note.observe(self._typed, "value")
-        self.widget = widgets.VBox([*rows, row(*controls)])
-        self.comm_ids = [each.model_id for each in (*controls, *self._picks.boxes.values())]
+        self.widget = widgets.VBox([*rows, html(question), row(*controls)])
+        live = *controls, *self._picks.boxes.values(), self.verdict.check_again
+        self.comm_ids = [each.model_id for each in live]
 
     def _buttons(self, approval: Approval) -> list[widgets.Button]:
         if approval.choices:

@@ -61,7 +61,9 @@ class Typed:
         if approval.choices:
             options = " ".join(f"[{n}] {each}" for n, each in enumerate(approval.choices, 1))
         else:
-            options = "[y]es, " + "yes for this [t]urn, " * (not approval.needs_person) + "[n]o"
+            options = (
+                "[y]es, " + ("" if approval.needs_person else "yes for this [t]urn, ") + "[n]o"
+            )
         try:
             typed = _input(markup.visible(f"{approval.question} {options}, or a note: ")).strip()
         except EOFError:

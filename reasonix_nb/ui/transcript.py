@@ -64,7 +64,7 @@ class LiveTranscript:
         self._open_fence = ""
         self._step = 0
         self._drawn_at = 0.0
-        self._figures: list[str] = []
+        self._amounts: list[str] = []
 
     def __call__(self, event: Event) -> None:
         changed = self.buffer.add(event)
@@ -73,8 +73,8 @@ class LiveTranscript:
                 discard(widget)
             del self._drawn[changed:]
         if isinstance(event, Replied):
-            self._figures = [
-                *render_text.figures(event.totals),
+            self._amounts = [
+                *render_text.totals_in_words(event.totals),
                 *filter(None, [event.server_notice]),
             ]
         elif isinstance(event, ToolStarted):
@@ -88,7 +88,7 @@ class LiveTranscript:
         if isinstance(event, ToolFinished):
             step = render_html.block(self.buffer[self._step], event)
             self._drawn[self._step][0].value = markup.frame(step)
-        elif isinstance(event, Checklist):
+        elif isinstance(event, Checklist | Verified):
             self._drawn[changed][0].value = markup.frame(render_html.block(event))
         if isinstance(event, TurnFinished):
             self._status.value = self._stop.value = ""
@@ -113,7 +113,7 @@ class LiveTranscript:
                 layout.display = None
 
     def say(self, doing: str) -> None:
-        line = " · ".join([f"{doing}…", *self._figures])
+        line = " · ".join([f"{doing}…", *self._amounts])
         self._status.value = markup.frame(working(line, stoppable=False))
 
     def _draw(self) -> None:

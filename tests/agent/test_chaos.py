@@ -105,7 +105,7 @@ def test_nothing_is_invalid_unexplained_unbilled_or_lost(tmp_path, seed):
                     agent.ask(f"prompt {step}", mode=rng.choice(["auto", "auto", "code", "plan"]))
                 elif action in ("undo", "redo", "compact"):
                     getattr(agent, action)()
-            assert not agent.session.is_busy
+            assert not agent.is_busy
             if action == "edit":
                 user_edits()
             elif action == "restart":
@@ -142,7 +142,7 @@ def work_until_killed(path, url, home, started):
 
 def test_sigkill_at_50_moments_leaves_a_valid_notebook_and_a_journal_that_resumes(tmp_path, home):
     rng, context = random.Random(0), get_context("forkserver")
-    context.set_forkserver_preload([__name__, "reasonix_nb.api", "reasonix_nb.llm.client"])
+    context.set_forkserver_preload([__name__, "reasonix_nb.agent.agent", "reasonix_nb.llm.client"])
     path = write_notebook(tmp_path / "n.ipynb", "x = 0", "md:" + "padding " * 50_000)
 
     def reply(_):

@@ -185,7 +185,7 @@ def test_undo_restores_cells_and_outputs_names_stale_variables_and_redo_returns(
         agent.undo()
     assert agent.path.read_bytes() == before
     assert "x" in next(event for event in events if isinstance(event, Stale)).variables
-    assert list(agent.checkpoints().state) == ["undone"]
+    assert list(agent.checkpoints().state) == ["applied", "undone"]
     agent.redo()
     assert agent.path.read_bytes() == after
     agent.undo()
@@ -193,6 +193,7 @@ def test_undo_restores_cells_and_outputs_names_stale_variables_and_redo_returns(
     server.add(call("read", what="x"), "It is 1.")
     agent.ask("what is x?")
     assert last_said(server, "tool") == "x = 1" and "undid" in last_said(server)
+    agent.undo()
     with pytest.raises(ReasonixError, match="no applied turn"):
         agent.undo()
 

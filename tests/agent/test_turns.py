@@ -149,7 +149,7 @@ def test_an_edit_made_while_the_diff_was_on_show_blocks_the_whole_apply(server, 
     server.add(edit("@@ write c1\na = 2\n@@ write c2\nb = 2", answer="Both."))
     assert "cell 2 changed" in agent.ask("go").text
     with pytest.raises(Conflict):
-        agent.apply()
+        agent.apply(only=["c1", "c2"])
     assert sources(agent.path) == ["a = 1", "b = 'mine'"]
 
 

@@ -104,7 +104,7 @@ def test_verify_and_lint_take_files(tmp_path):
 def test_a_draft_that_failed_its_check_is_not_applied_by_the_next_turn_in_auto(server, agent):
     server.add(call("edit", patch=WRONG, answer="Same."), "It differs.", "Six.")
     agent.ask("tidy", verify=True)
-    assert agent.ask("what is the total?").status == "unapproved"
+    assert agent.ask("what is the total?").status == "answered"
     assert tuple(sources(agent.path)) == CELLS
     agent.reject()
     server.add(call("edit", patch=WRONG, answer="Changed on purpose."))

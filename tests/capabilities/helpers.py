@@ -2,11 +2,12 @@ import json
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 
-from reasonix_nb.commands import capabilities
 from reasonix_nb.commands.parser import parse
+from reasonix_nb.commands.table import COMMANDS
 from reasonix_nb.events import Notice
 
 MCP_SERVER = str(Path(__file__).with_name("mcp_server.py"))
@@ -15,7 +16,7 @@ STDIO = {"command": sys.executable, "args": [MCP_SERVER]}
 
 def command(agent, line):
     request = parse(line, None)
-    return capabilities.COMMANDS[request.command][1](agent, *request.arguments)
+    return COMMANDS[request.command].handler(SimpleNamespace(agent=agent), *request.arguments)
 
 
 def put(path, text):

@@ -1,8 +1,8 @@
 import stat
 
 import pytest
-
 from reasonix_nb.agent.login import login
+
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab import PracticeServer
 from reasonix_nb.llm.endpoint import resolve

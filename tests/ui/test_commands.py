@@ -92,6 +92,6 @@ def test_without_the_extension_the_panel_drafts_and_runs_nothing(kernel, server)
 def test_a_click_without_this_kernels_ticket_does_nothing(kernel, server):
     server.add(THINKS)
     kernel.run("%reasonix Why?")
-    click = {"reasonix_click": {"button": "0123 harvest 0", "text": ""}}
-    (output,) = kernel.run("%reasonix --clicked", metadata=click).outputs
+    click = {"reasonix_action": {"button": "0123 harvest 0", "text": ""}}
+    (output,) = kernel.run("%reasonix --action", metadata=click).outputs
     assert "earlier kernel" in str(output["data"]) and len(server.requests) == 1

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from reasonix_nb.agent.figures import Figures
+from reasonix_nb.agent.agent import Agent
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab.exchanges import Exchange, share_messages, wire_usage
 from reasonix_nb.llm.messages import Json
@@ -22,7 +22,7 @@ def load(source: Any) -> list[Exchange]:
     """The answered requests of an agent, a server, a capture, a JSONL file or a list."""
     if isinstance(source, str | os.PathLike):
         found = _read(Path(source).expanduser())
-    elif isinstance(source, Figures):
+    elif isinstance(source, Agent):
         found = _sent_by(source)
     else:
         items = getattr(source, "exchanges", source)
@@ -46,8 +46,8 @@ def line_of(exchange: Exchange) -> str:
     return json.dumps({"version": VERSION, "request": fields.pop("body"), **fields}) + "\n"
 
 
-def _sent_by(agent: Figures) -> Iterator[Exchange]:
-    conversation = agent.session.conversation
+def _sent_by(agent: Agent) -> Iterator[Exchange]:
+    conversation = agent.conversation
     for request in conversation.requests:
         attempt = request.attempt
         usage = wire_usage(attempt.usage)

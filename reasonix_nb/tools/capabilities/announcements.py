@@ -1,7 +1,6 @@
 """Tells the model, once, what it can use and what the user wants it to keep in mind."""
 
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from reasonix_nb.tools.capabilities.functions import offered
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
 from reasonix_nb.tools.context import ToolContext
+from reasonix_nb.tools.tags import note
 
 _NAMED_WHEN_NEEDED = ("job_output", "job_kill", "skill", "forget", "web_search")
 _ALWAYS = " ".join(name for name in BUILT_IN if name not in _NAMED_WHEN_NEEDED)
@@ -31,8 +31,8 @@ class _Item(NamedTuple):
     text: str
 
 
-class Survey:
-    """What the files say. They are read again only when one of them has changed."""
+class ProjectNotes:
+    """Instructions, memories, skills and servers, read again only when a file has changed."""
 
     def __init__(self) -> None:
         self._key: object = None
@@ -106,13 +106,14 @@ class Survey:
                 yield _Item("server", name, line)
 
 
-def news(context: ToolContext) -> list[str]:
+def capability_notes(context: ToolContext) -> list[str]:
+    """What the model has not yet been told of capabilities, instructions and memory."""
     view, settings = context.view, context.settings
     if settings.mojeek_key:
         context.redactor.learn([settings.mojeek_key])
-    names = _ALWAYS + " web_search" * bool(settings.searxng_url or settings.mojeek_key)
+    names = _ALWAYS + (" web_search" if settings.searxng_url or settings.mojeek_key else "")
     notes = [f"use: {names} help"] if view.mark_seen("use", digest(names)) else []
-    items = [*context.registry.kept(Survey).items(context)]
+    items = [*context.registry.kept(ProjectNotes).items(context)]
     items += [_Item("function", name, offer.usage) for name, offer in offered().items()]
     subjects = [f"{item.kind} {item.name}" for item in items]
     lines: dict[str, list[str]] = {}
@@ -126,12 +127,7 @@ def news(context: ToolContext) -> list[str]:
     if view.mark_seen("on offer", "\n".join(subjects)):
         gone = [each for each in before if each not in subjects and view.mark_seen(each, "")]
         notes += [f"Withdrawn: {', '.join(gone)}."] if gone else []
-    return [f"<note>{_as_text(note)}</note>" for note in notes]
-
-
-def _as_text(text: str) -> str:
-    """A project's files must not be able to end the note and speak as the user."""
-    return re.sub(r"(?i)<(?=\s*/?\s*note)", "&lt;", text) if "<" in text else text
+    return [note(text) for text in notes]
 
 
 def _stamp(path: str) -> object:

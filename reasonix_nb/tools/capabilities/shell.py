@@ -41,7 +41,7 @@ def shell(
     if background and sum(job.wait(0) is None for job in jobs.started) >= MOST_JOBS:
         raise ReasonixError(f"{MOST_JOBS} jobs are running already. End one with job_kill.")
     if folder.drafted and context.workspace.document.writable:
-        review.clear(context, context.workspace.cells())
+        review.approve_and_apply(context)
     question = "Start this command in the background?" if background else "Run this command?"
     context.gate.check(Approval(question, code=(Code(f"in {folder.root}", command, "bash"),)))
     seconds = timeout or context.settings.shell_timeout

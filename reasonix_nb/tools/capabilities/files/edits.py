@@ -49,7 +49,7 @@ def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, who
     path = _editable(folder, name, may_be_new=whole)
     old = folder.text(folder.readable(name)) if folder.has(path) else Text("")
     seen = _require_read(context, path, old, whole=whole) if folder.has(path) else 0
-    # After a restart the redactor has to meet the file's secrets again.
+    # After a restart the redactor has to scan the file's secrets again.
     context.redactor.mask(old.content)
     new = old._replace(content=change(old.content))
     if new == old and folder.has(path):
@@ -65,8 +65,8 @@ def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, who
             Approval(question, workspace.diffs(Revision(files=files)), needs_person=True)
         )
     cells = workspace.cells()
-    lost = workspace.drop_conflicts(cells)
-    workspace.amend(cells, workspace.drafted(cells), files)
+    lost = context.draft.drop_conflicts(cells)
+    context.draft.amend(cells, context.draft.cells(cells), files)
     note_seen(context, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
     lines = ["Drafted."]
     if lost:

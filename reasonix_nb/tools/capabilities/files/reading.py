@@ -30,8 +30,7 @@ class Folder(Project):
     def __init__(self, context: ToolContext) -> None:
         super().__init__(context.workspace.document.path, context.settings)
         self._context = context
-        workspace = context.workspace
-        files = workspace.draft(workspace.cells()).files if workspace.has_draft else {}
+        files = context.draft.changes().files
         self.drafted = {Path(path): new for path, (_, new) in files.items() if new is not None}
 
     def readable(self, name: str) -> Path:
@@ -55,7 +54,7 @@ class Folder(Project):
 
     def cells(self, path: Path) -> list[Cell]:
         """The open notebook under its handles; any other numbered by position."""
-        return self._context.workspace.drafted() if path == self.notebook else numbered(path)
+        return self._context.draft.cells() if path == self.notebook else numbered(path)
 
     def files(self, name: str) -> list[Path]:
         """The file of that name, or those in the folder of that name."""

@@ -1,12 +1,13 @@
-"""Mends a reply before it is logged, and words the nudge for an empty one."""
+"""Repairs a reply before it is logged, and writes the nudge for an empty one."""
 
 from msgspec import structs
 
-from reasonix_nb.agent.prompts import PROMPTS, note
+from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.events import Listener, Repaired, Retracted, Said
 from reasonix_nb.llm.messages import Message, Reply
 from reasonix_nb.llm.repair.scavenge import scavenge
 from reasonix_nb.llm.repair.storm import merge_duplicates
+from reasonix_nb.tools.tags import note
 from reasonix_nb.tools.toolbox import REQUIRED
 
 
@@ -25,7 +26,7 @@ def repaired(reply: Reply, emit: Listener) -> Reply:
 
 
 def nudge(empty: Message, emit: Listener, *, has_tools: bool) -> Message:
-    """A call in the reasoning is never run on that evidence: the model may have thought better."""
+    """A call found in the reasoning is never run: the model may have changed its mind."""
     if leaked := has_tools and bool(scavenge(empty.reasoning, REQUIRED)[1]):
         emit(Repaired("scavenge", "A call left in the reasoning was asked for again."))
     return Message("user", note(PROMPTS["nudge_call" if leaked else "nudge"]))

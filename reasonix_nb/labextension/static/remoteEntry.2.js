@@ -2,10 +2,11 @@
 // It is its own module-federation container, so there is no build step.
 // Browsers cache this file for good: after a release, a change needs a new number in its name.
 (() => {
-  const PROTOCOL = 1;
+  const PROTOCOL = 2;
   const ANSWER = 'application/vnd.reasonix-nb.click+json';
   const LONGEST_PART = 1000000;
   const LONGEST_TEXT = 200000;
+  const QUIET_MILLISECONDS = 300;
 
   let scope;
   const shared = async name => (await Object.values(scope[name])[0].get())();
@@ -68,6 +69,10 @@
       this.cells = new Cells(this);
       this.running = new Map();
       this.calls = Promise.resolve();
+      this.answers = new Map();
+      context.ready.then(() => this.collectAnswers());
+      context.fileChanged.connect(() => this.collectAnswers());
+      context.model.contentChanged.connect(() => this.reportChanges());
       const session = context.sessionContext;
       session.kernelChanged.connect(() => this.stampRequests());
       this.stampRequests();
@@ -87,26 +92,58 @@
       this.views.push(panel);
     }
 
-    execute(code, metadata) {
-      const content = { code, store_history: false, stop_on_error: false };
-      return this.kernel?.requestExecute(content, true, metadata);
+    /** Anyone can write a button, so it travels as data, and the kernel checks its ticket. */
+    async act(button, text = '') {
+      let answer;
+      const content = { code: '%reasonix --action', store_history: false, stop_on_error: false };
+      const future = this.kernel?.requestExecute(content, true, { reasonix_action: { button, text } });
+      if (future) future.onIOPub = ({ content }) => (answer = content.data?.[ANSWER] ?? answer);
+      await future?.done.catch(() => {});
+      return answer ?? { refused: 'Reasonix is not loaded in this kernel. Run its cells again.' };
     }
 
-    /** Anyone can write such a button, so it travels as data, and the kernel checks its ticket. */
     async press(button) {
       if (button.value === 'stop') return this.kernel?.interrupt();
       if (button.disabled) return;
-      const text = button.closest('.reasonix-form')?.querySelector('input, textarea')?.value ?? '';
+      const text = button.closest('.reasonix-form')?.querySelector('input, textarea')?.value;
       const redraw = this.redrawer(button);
       const label = button.textContent;
-      let answer = { refused: 'Reasonix is not loaded in this kernel. Run its cells again.' };
       Object.assign(button, { disabled: true, textContent: `${label}…` });
-      const future = this.execute('%reasonix --clicked', { reasonix_click: { button: button.value, text } });
-      if (future) future.onIOPub = ({ content }) => (answer = content.data?.[ANSWER] ?? answer);
-      await future?.done.catch(() => {});
+      const answer = await this.act(button.value, text);
       Object.assign(button, { disabled: false, textContent: label });
       if (answer.bundle) redraw(answer.bundle);
       else refuse(button, answer.refused);
+    }
+
+    watch({ button }) {
+      this.watcher = button;
+      this.reportChanges();
+    }
+
+    /** Presses `watcher` once the cells have changed or run, so that the panel stays true. */
+    reportChanges() {
+      clearTimeout(this.timer);
+      if (!this.watcher || this.reporting) return;
+      this.timer = setTimeout(async () => {
+        const cells = this.context.model?.sharedModel.cells ?? [];
+        const state = JSON.stringify(
+          cells.map(cell => [cell.getSource(), cell.execution_count, cell.getMetadata('tags')])
+        );
+        if (state === this.reported) return;
+        Object.assign(this, { reported: state, reporting: true });
+        if ((await this.act(this.watcher)).refused) this.watcher = null;
+        this.reporting = false;
+        this.reportChanges();
+      }, QUIET_MILLISECONDS);
+    }
+
+    /** Running a cell clears its outputs first, so the answers that they carry are kept here. */
+    collectAnswers() {
+      for (const cell of this.context.model.sharedModel.cells) {
+        if (cell.cell_type !== 'code' || !cell.getSource().includes('reasonix')) continue;
+        const carried = cell.getOutputs().flatMap(output => output.metadata?.reasonix_nb ?? []);
+        if (carried.length) this.answers.set(cell.getId(), carried);
+      }
     }
 
     /** Replaces the output that holds `node`, in the model, so that it is saved as it looks. */
@@ -120,7 +157,7 @@
       return data => {
         const output = index < area.model.length && area.model.get(index);
         if (output && `${output.data['text/html']}`.includes(ticket)) {
-          area.model.set(index, { output_type: 'display_data', data, metadata: {} });
+          area.model.set(index, { output_type: 'display_data', data, metadata: output.metadata });
         }
       };
     }
@@ -147,6 +184,7 @@
         root: this.root,
         path: this.context.localPath,
         writes: this.cells.writes,
+        answers: this.answers.get(cell),
         cell
       };
       // Before format 4.5 the ids are not saved, so a prompt is known by its twins above it.
@@ -181,7 +219,7 @@
 
     isAddressed(call, message) {
       // The panel acts in the page where it was clicked, which may be newer than the kernel knows.
-      if (call.op === 'execute') return message.parent_header.session === this.kernel.clientId;
+      if (call.op === 'act') return message.parent_header.session === this.kernel.clientId;
       return call.page ? call.page === this.id : this.isReloadOf(JSON.parse(call.args));
     }
 
@@ -199,7 +237,8 @@
         case 'begin': return this.begin(args);
         case 'end': return this.end(args);
         case 'keep_count': return this.keepCount(args);
-        case 'execute': return void this.execute(args.code);
+        case 'act': return void this.act(args.button);
+        case 'watch': return this.watch(args);
         default: throw Error(`unknown call ${op}`);
       }
     }
@@ -304,8 +343,9 @@
       if (!Object.entries(expect).every(holds)) throw new Conflict();
 
       const wanted = new Set(order);
+      const outputsOnly = new Set(cells.filter(({ id, source }) => expect[id] === source).map(({ id }) => id));
       const lock = id => byId.get(id).getMetadata(wanted.has(id) ? 'editable' : 'deletable');
-      if (Object.keys(expect).some(id => lock(id) === false)) {
+      if (Object.keys(expect).some(id => !outputsOnly.has(id) && lock(id) === false)) {
         throw Error('the edit touches a cell that is locked');
       }
 
@@ -352,10 +392,12 @@
     return { ...data, metadata: { ...(trusted && { trusted }), ...data.metadata } };
   }
 
-  /** A cell without what the model is never shown: images, metadata, the middle of huge texts. */
+  /** A cell without what the model is never shown: images, metadata but for tags, the middle of huge texts. */
   function lean(cell) {
     const data = { id: cell.getId(), cell_type: cell.cell_type, source: cell.getSource() };
     if (cell.cell_type !== 'code') return data;
+    const tags = cell.getMetadata('tags');
+    if (tags?.length) data.metadata = { tags };
     return { ...data, execution_count: cell.execution_count, outputs: cell.getOutputs().map(leanOutput) };
   }
 

@@ -1,0 +1,79 @@
+"""One use of a magic: what was typed, the agent that it is for, and where it answers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from reasonix_nb.agent.result import Turn
+from reasonix_nb.commands.replay import Replay
+from reasonix_nb.commands.request import Request
+from reasonix_nb.events import Event, Harvested, Notice, Said
+from reasonix_nb.jupyter.registry import AgentRegistry
+from reasonix_nb.ui import render_html
+
+_RECORDED = "The recorded answer. Add `--again` to ask afresh."
+_SAVED = "The answer saved with this cell. Add `--again` to ask afresh."
+_ACTED = "This cell has already acted, so it does nothing. Add `--again` to repeat it."
+
+
+class Call:
+    """The first argument of every command's handler."""
+
+    def __init__(self, registry: AgentRegistry, request: Request) -> None:
+        self.registry, self.request = registry, request
+        self.agent = registry.agent()
+
+    def options(self, *names: str) -> dict[str, Any]:
+        """Flags as keywords."""
+        return {name: f"--{name}" in self.request.flags for name in names}
+
+    def once(self, act: Callable[[], object], *, error: str = "", done: str = "") -> None:
+        """Act unless this cell already has. An `act` that returns False does not count."""
+        self.agent.require_idle()
+        replay = Replay(self.registry, self.agent, self.request, error)
+        outcome: object = replay.recorded()
+        saved = None if outcome else replay.saved_answer()
+        if outcome or saved is not None:
+            self.agent.pro_next = False
+        if isinstance(outcome, Turn):
+            self._show_recorded(outcome, replay.metadata(outcome))
+        elif outcome or saved == "":
+            self.show(Notice(_ACTED), metadata=replay.metadata(""))
+        elif saved:
+            self.show(Said(saved), above=_SAVED, metadata=replay.metadata(saved))
+        else:
+            outcome = self._act(act, replay, done)
+        if self.request.to and (answer := outcome.text if isinstance(outcome, Turn) else saved):
+            self.registry.shell.user_ns[self.request.to] = answer
+        if isinstance(outcome, Turn) and outcome.interrupted:
+            raise KeyboardInterrupt
+
+    def say(self, text: str) -> None:
+        self.show(Notice(text.strip()))
+
+    def show(self, *events: Event, above: str = "", metadata: dict[str, Any] | None = None) -> None:
+        self.display(render_html.bundle(events, above=above), metadata)
+
+    def display(self, bundle: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
+        self.registry.shell.display_pub.publish(bundle, metadata or {})
+
+    def _act(self, act: Callable[[], object], replay: Replay, done: str) -> object:
+        metadata: dict[str, Any] = {}
+        with (
+            self.registry.under_cell(metadata) as (listener, approver),
+            self.registry.shown_by(listener, approver),
+        ):
+            if (outcome := act()) is not False:
+                turn = outcome if isinstance(outcome, Turn) else None
+                replay.keep(turn)
+                metadata |= replay.metadata(turn or "")
+                if done:
+                    listener(Notice(done))
+        return outcome
+
+    def _show_recorded(self, turn: Turn, metadata: dict[str, Any]) -> None:
+        only_plan = self.request.command == "harvest"
+        events = [event for event in turn.events if isinstance(event, Harvested) or not only_plan]
+        if turn.conversation is self.agent.conversation:
+            self.display(self.registry.bundle(self.agent, events, _RECORDED), metadata)
+        else:
+            self.show(*events, above=_RECORDED, metadata=metadata)

@@ -1,0 +1,73 @@
+"""Ties a verdict to the cells and files that were checked, so that it lapses when they change."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from reasonix_nb.errors import ReasonixError
+from reasonix_nb.events import Verified
+from reasonix_nb.hosts.project_files import text_of
+from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.notebook.handles import digest
+from reasonix_nb.notebook.revision import Files
+from reasonix_nb.store.conversation import Conversation
+
+if TYPE_CHECKING:
+    from reasonix_nb.verification import Report
+
+OUT_OF_DATE = (
+    "Out of date: the cells or files that were checked are not the ones here now. "
+    "`%reasonix verify` checks again."
+)
+
+
+class _Checked(Struct):
+    cells: str
+    files: dict[str, str]
+    """The digest of each edited file."""
+    inputs: dict[str, str]
+    """Stamps of the other files that the runs read."""
+
+
+def issue(
+    conversation: Conversation, report: "Report", cells: Sequence[Cell], files: Files
+) -> Verified:
+    """The verdict of `report`, which is about `cells` and the new texts of `files`."""
+    texts = {path: digest(repr(new)) for path, (_, new) in files.items()}
+    name = conversation.store(_Checked(_code_digest(cells), texts, report.inputs))
+    complete = report.verdict == "same" and not report.unrun
+    return Verified(report.verdict, report.text(), report._repr_html_(), complete, name)
+
+
+def holds(
+    conversation: Conversation, verdict: Verified, cells: Sequence[Cell], drafted: Files
+) -> bool:
+    """Whether it is about `cells`, and about the files on disk with `drafted` laid over them."""
+    if verdict.lapsed or not verdict.digest:
+        return False
+    with suppress(ReasonixError):
+        checked = conversation.fetch(verdict.digest, _Checked)
+        if checked.cells == _code_digest(cells):
+            from reasonix_nb.verification.inputs import still_hold
+
+            texts = {path: text_of(path) for path in checked.files}
+            texts |= {path: new for path, (_, new) in drafted.items()}
+            digests = {path: digest(repr(text)) for path, text in texts.items()}
+            return digests == checked.files and still_hold(checked.inputs)
+    return False
+
+
+def lapsed(verdict: Verified) -> Verified:
+    """What to show in its place. Differences that it found stay readable; a `same` does not."""
+    if verdict.lapsed:
+        return verdict
+    evidence = "" if verdict.verdict == "same" else verdict.html
+    return Verified("unchecked", OUT_OF_DATE, evidence, False, verdict.digest, lapsed=True)
+
+
+def _code_digest(cells: Sequence[Cell]) -> str:
+    """Prose and prompt cells decide no result."""
+    code = [c for c in cells if c.code.strip() and not c.is_prompt]
+    return digest(repr([(cell.code, cell.is_skipped, cell.may_fail) for cell in code]))
