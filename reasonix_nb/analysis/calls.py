@@ -1,4 +1,4 @@
-"""What a call does besides return, judged by its name: mutation, randomness and files."""
+"""A call's side effects, guessed from its name: mutation, randomness and file access."""
 
 import ast
 import re
@@ -18,11 +18,11 @@ _READ_ONLY = re.compile(
     r"save\w*|to_\w+|get\w*|predict\w*|score|transform|groupby|drop\w*|fillna|rename|replace|"
     r"sort_\w+|set_index|reset_index|astype|apply|map|merge|query|reshape"
 )
-_CHANGE_FIRST_ARGUMENT = frozenset(
+_MUTATES_FIRST_ARGUMENT = frozenset(
     {"shuffle", "next", "setattr", "delattr", "heappush", "heappop", "heapify", "insort"}
     | {"fill_diagonal", "copyto", "putmask"}
 )
-_DRAWS = re.compile(
+_RANDOM_METHODS = re.compile(
     r"rand|randn|randint|randrange|random|random_sample|integers|choices?|shuffle|permutation|"
     r"normal|standard_normal|uniform|gauss|binomial|poisson|exponential|multivariate_normal"
 )
@@ -35,20 +35,22 @@ _RANDOM_BY_DEFAULT = re.compile(
     r"LatentDirichletAllocation|permutation_importance|shuffle|resample|SMOTE|UMAP|rvs|"
     r"make_(?:blobs|classification|regression|moons|circles|friedman\d|swiss_roll)"
 )
-_LIBRARY = re.compile(r"(?:sklearn|imblearn|umap|scipy)\.")
-_TORCH_DRAW = re.compile(r"torch\.(?:rand\w*|normal|bernoulli|multinomial)")
+_USES_NUMPY_RNG = re.compile(r"(?:sklearn|imblearn|umap|scipy)\.")
+_TORCH_RANDOM = re.compile(r"torch\.(?:rand\w*|normal|bernoulli|multinomial)")
 _SEEDS_ALL = frozenset({"set_seed", "seed_everything", "set_random_seed"})
 _FILE_WRITER = re.compile(r"to_\w+|write_\w+|save\w*|dump")
 _FILE_READER = re.compile(r"read_\w+|scan_\w+|load\w*|genfromtxt|imread|open")
 
-STREAMS = ("numpy", "random", "torch")
-"""The libraries that keep one random stream for the whole kernel."""
+_RNG_LIBRARIES = ("numpy", "random", "torch")
+"""The libraries that have a global random number generator."""
 
 
 class Call(NamedTuple):
+    """A call site: its callee and the global variables passed to it."""
+
     line: int
     path: tuple[str, ...]
-    """`np.random.rand` in parts. It starts with "" when the callee starts with no plain name."""
+    """The callee split at its dots. The first part is "" if it is not a plain name."""
     arguments: dict[int | str, str]
     """By position or keyword: the global variable that the argument is, or is part of, or ""."""
     shuffles: bool
@@ -57,8 +59,8 @@ class Call(NamedTuple):
         return ".".join([imports.get(self.path[0], self.path[0]), *self.path[1:]])
 
 
-def root(node: ast.AST) -> ast.Name | None:
-    """The variable that `a.b[c]` is part of."""
+def base_variable(node: ast.AST) -> ast.Name | None:
+    """The base variable of an expression: `a` in `a.b[c]`."""
     while True:
         match node:
             case ast.Attribute(node) | ast.Subscript(node) | ast.Starred(node):
@@ -76,27 +78,27 @@ def path_of(node: ast.expr) -> tuple[str, ...]:
     return getattr(node, "id", ""), *reversed(parts)
 
 
-def is_true(call: ast.Call, keyword: str) -> bool:
+def keyword_is_true(call: ast.Call, keyword: str) -> bool:
     return any(k.arg == keyword and getattr(k.value, "value", True) for k in call.keywords)
 
 
-def changed_by(call: ast.Call, is_discarded: bool) -> Iterator[ast.expr]:
-    """The receiver and arguments that `call` changes in place."""
+def mutated_by(call: ast.Call, is_discarded: bool) -> Iterator[ast.expr]:
+    """The receiver and arguments that `call` mutates."""
     name = path_of(call.func)[-1]
-    if name in _CHANGE_FIRST_ARGUMENT:
+    if name in _MUTATES_FIRST_ARGUMENT:
         yield from call.args[:1]
     yield from (keyword.value for keyword in call.keywords if keyword.arg in ("out", "ax"))
     if isinstance(call.func, ast.Attribute) and (
         _MUTATING.fullmatch(name)
-        or _DRAWS.fullmatch(name)
-        or is_true(call, "inplace")
-        # A call whose result nobody looks at is there for its effect.
+        or _RANDOM_METHODS.fullmatch(name)
+        or keyword_is_true(call, "inplace")
+        # A call whose result is discarded is made for its side effect.
         or (is_discarded and not _READ_ONLY.fullmatch(name))
     ):
         yield call.func.value
 
 
-def file_of(call: ast.Call) -> tuple[str, bool] | None:
+def file_access(call: ast.Call) -> tuple[str, bool] | None:
     """The literal path that `call` opens, and whether it writes there."""
     name = path_of(call.func)[-1]
     values = [*call.args, *(k.value for k in call.keywords if k.arg == "mode")]
@@ -109,19 +111,19 @@ def file_of(call: ast.Call) -> tuple[str, bool] | None:
     return (path, False) if _FILE_READER.fullmatch(name) else None
 
 
-def seeds(call: Call, imports: Mapping[str, str]) -> tuple[str, ...]:
-    """The streams that `call` seeds."""
+def rngs_seeded(call: Call, imports: Mapping[str, str]) -> tuple[str, ...]:
+    """The libraries whose global generator `call` seeds."""
     if not call.arguments:
         return ()
     if call.path[-1] in _SEEDS_ALL:
-        return STREAMS
+        return _RNG_LIBRARIES
     name = call.qualified(imports)
     is_seed = name in ("numpy.random.seed", "random.seed", "torch.manual_seed")
     return (name.partition(".")[0],) if is_seed else ()
 
 
-def draws(call: Call, imports: Mapping[str, str]) -> str | None:
-    """The stream that `call` draws from; "" if it starts an unseeded one of its own."""
+def rng_used(call: Call, imports: Mapping[str, str]) -> str | None:
+    """The library whose global generator `call` uses; "" if it creates an unseeded one."""
     name = call.qualified(imports)
     package, _, last = name.rpartition(".")
     if not _SEED_KEYWORDS.isdisjoint(call.arguments):
@@ -129,15 +131,15 @@ def draws(call: Call, imports: Mapping[str, str]) -> str | None:
     if package in ("numpy.random", "random"):
         if last in _GENERATORS:
             return None if call.arguments else ""
-        is_draw = last.islower() and not last.endswith(("seed", "state"))
-        return name.partition(".")[0] if is_draw else None
-    if _TORCH_DRAW.fullmatch(name):
+        is_sampling = last.islower() and not last.endswith(("seed", "state"))
+        return name.partition(".")[0] if is_sampling else None
+    if _TORCH_RANDOM.fullmatch(name):
         return "torch"
-    if _LIBRARY.match(name) and not name.startswith("scipy.signal"):
+    if _USES_NUMPY_RNG.match(name) and not name.startswith("scipy.signal"):
         is_random = call.shuffles or (
             _RANDOM_BY_DEFAULT.fullmatch(last) and "shuffle" not in call.arguments
         )
         return "numpy" if is_random else None
-    # `random.sample` and its like take two arguments; a frame's takes a size.
-    samples_a_frame = last == "sample" and len(call.path) > 1 and 1 not in call.arguments
-    return "numpy" if samples_a_frame and call.path[0] not in imports else None
+    # `random.sample` and the like take two arguments; `DataFrame.sample` takes a size.
+    is_dataframe_sample = last == "sample" and len(call.path) > 1 and 1 not in call.arguments
+    return "numpy" if is_dataframe_sample and call.path[0] not in imports else None

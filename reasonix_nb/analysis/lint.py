@@ -1,4 +1,4 @@
-"""What would make a notebook fail or differ when it is run afresh, and what clutters it."""
+"""Lint rules for code that would fail or differ in a fresh run, and for clutter."""
 
 import re
 from bisect import bisect_left
@@ -8,13 +8,13 @@ from itertools import pairwise
 
 from msgspec import Struct
 
-from reasonix_nb.analysis.repeats import repeats
+from reasonix_nb.analysis.duplicates import find_duplicates
 from reasonix_nb.analysis.steps import WORD, steps_of
 from reasonix_nb.analysis.syntax import AUTOMAGIC, python_of, syntax_error
 from reasonix_nb.analysis.trace import Trace
 from reasonix_nb.notebook.cells import Cell, runnable
 
-_HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code|__class__")
+_IPYTHON_NAMES = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|_[iod]h|_exit_code|__class__")
 _IMPORTED_FOR_EFFECT = re.compile(
     r"__future__|sklearn\.experimental|mpl_toolkits\.mplot3d|"
     r"(?:janitor|swifter|hvplot|cufflinks|rioxarray|scienceplots|japanize_matplotlib|"
@@ -23,15 +23,17 @@ _IMPORTED_FOR_EFFECT = re.compile(
 
 
 class Finding(Struct, frozen=True):
+    """One lint finding, located by cell and line."""
+
     cell: int
-    """Its position, from 1, counting every cell. Messages name other cells in the same way."""
+    """The cell's 1-based position among all cells. Messages number other cells the same way."""
     cell_id: str
     line: int
     rule: str
     message: str
 
 
-_Found = Iterator[tuple[int, int, str, str]]
+_Findings = Iterator[tuple[int, int, str, str]]
 """A cell's index, a line, a rule and a message."""
 
 
@@ -54,14 +56,14 @@ def lint(cells: Sequence[Cell], variables: Collection[str] | None = None) -> lis
     ]
 
 
-def _syntax(cells: Sequence[Cell]) -> _Found:
+def _syntax(cells: Sequence[Cell]) -> _Findings:
     for index, cell in enumerate(cells):
         if steps_of(python_of(cell)) is None and (error := syntax_error(cell.code)):
-            place, _, problem = error.partition(": ")
-            yield index, int(place.removeprefix("line ")), "syntax-error", problem
+            location, _, problem = error.partition(": ")
+            yield index, int(location.removeprefix("line ")), "syntax-error", problem
 
 
-def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Found:
+def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Findings:
     writers = defaultdict(list)
     reported: set[str] = set()
     for index, visit in enumerate(trace.visits):
@@ -71,17 +73,17 @@ def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Found:
     for index, visit in enumerate(trace.visits):
         cell = visit.cell
         if steps_of(python_of(cell)) is None:
-            # It may define these, and its syntax error is the thing to mend.
+            # The cell may define these names, so report only its syntax error.
             reported.update(WORD.findall(cell.code))
-        never_defined = {name: at for name, at in visit.may_miss.items() if not writers[name]}
+        never_defined = {name: at for name, at in visit.maybe_missing.items() if not writers[name]}
         for name, line in (never_defined | visit.missing).items():
-            if name in reported or _HISTORY.fullmatch(name):
+            if name in reported or _IPYTHON_NAMES.fullmatch(name):
                 continue
             if not writers[name] and AUTOMAGIC.match(cell.code):
                 continue
             reported.add(name)
             below = bisect_left(writers[name], index)
-            once_ran = cell.count is not None and not cell.error
+            ran_before = cell.count is not None and not cell.error
             if name in visit.reads:
                 deleter = (visit.reads[name].writer or 0) + 1
                 rule, problem = "undefined-name", f"is used after cell {deleter} deletes it"
@@ -91,24 +93,24 @@ def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Found:
                 rule, problem = "leftover-state", "is in the kernel, but no cell above defines it"
             elif below < len(writers[name]):
                 rule, problem = "use-before-definition", "is used before this cell defines it"
-            elif variables is None and once_ran:
+            elif variables is None and ran_before:
                 rule, problem = "leftover-state", "is defined by no cell, yet this one once ran"
             else:
                 rule, problem = "undefined-name", "is not defined by any cell"
             yield index, line, rule, f"`{name}` {problem}."
 
 
-def _run_order(cells: Sequence[Cell]) -> _Found:
+def _run_order(cells: Sequence[Cell]) -> _Findings:
     counts = [(at, cell.count) for at, cell in enumerate(cells) if cell.count and runnable([cell])]
-    drops = [(above, below) for above, below in pairwise(counts) if below[1] < above[1]]
-    if drops:
-        (above, later), (index, count) = drops[0]
-        more = f" The order breaks in {len(drops)} places." if drops[1:] else ""
+    inversions = [(above, below) for above, below in pairwise(counts) if below[1] < above[1]]
+    if inversions:
+        (above, later), (index, count) = inversions[0]
+        more = f" The order breaks in {len(inversions)} places." if inversions[1:] else ""
         message = f"Ran as [{count}], before cell {above + 1} above it ran as [{later}].{more}"
         yield index, 1, "out-of-order", message
 
 
-def _stale_results(trace: Trace) -> _Found:
+def _stale_results(trace: Trace) -> _Findings:
     """Cells whose execution counts show that they saw other values than a fresh run would give."""
     written = defaultdict(list)
     for index, visit in enumerate(trace.visits):
@@ -122,32 +124,37 @@ def _stale_results(trace: Trace) -> _Found:
         for name, (_, writer) in sorted(visit.reads.items()):
             if writer is None or name in trace.imports or not name.isidentifier():
                 continue
-            made = trace.visits[writer].cell.count or 0
-            if made > count:
+            writer_count = trace.visits[writer].cell.count or 0
+            if writer_count > count:
                 message = (
-                    f"Ran as [{count}], but cell {writer + 1} set `{name}` later, as [{made}]."
+                    f"Ran as [{count}], but cell {writer + 1} set `{name}` later, "
+                    f"as [{writer_count}]."
                 )
                 yield index, 1, "stale-cell", message
                 break
             at = bisect_left(written[name], (count, 0))
             last_count, last = written[name][at - 1] if at else (0, 0)
-            if last > index and last_count > made > 0:
+            if last > index and last_count > writer_count > 0:
                 message = f"Ran with the `{name}` that cell {last + 1}, below it, had set."
                 yield index, 1, "out-of-order", message
                 break
 
 
-def _duplicates(cells: Sequence[Cell]) -> _Found:
-    for repeat in repeats([python_of(cell) for cell in cells]):
-        cell = "this cell" if repeat.first_cell == repeat.cell else f"cell {repeat.first_cell + 1}"
-        message = (
-            f"Lines {repeat.line}-{repeat.last_line} have the same steps as {cell} "
-            f"from line {repeat.first_line}."
+def _duplicates(cells: Sequence[Cell]) -> _Findings:
+    for duplicate in find_duplicates([python_of(cell) for cell in cells]):
+        cell = (
+            "this cell"
+            if duplicate.first_cell == duplicate.cell
+            else f"cell {duplicate.first_cell + 1}"
         )
-        yield repeat.cell, repeat.line, "duplicate-code", message
+        message = (
+            f"Lines {duplicate.line}-{duplicate.last_line} have the same steps as {cell} "
+            f"from line {duplicate.first_line}."
+        )
+        yield duplicate.cell, duplicate.line, "duplicate-code", message
 
 
-def _unused_imports(cells: Sequence[Cell]) -> _Found:
+def _unused_imports(cells: Sequence[Cell]) -> _Findings:
     used: set[str] = set()
     imported = []
     for index, cell in enumerate(cells):
@@ -165,7 +172,7 @@ def _unused_imports(cells: Sequence[Cell]) -> _Found:
             yield index, line, "unused-import", f"`{name}` is imported and never used."
 
 
-def _randomness(trace: Trace) -> _Found:
+def _randomness(trace: Trace) -> _Findings:
     for index, visit in enumerate(trace.visits):
         if visit.unseeded:
             line, name = min(visit.unseeded)

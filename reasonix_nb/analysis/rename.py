@@ -1,7 +1,7 @@
-"""Rename a notebook's variable wherever it is that variable, and nowhere else.
+"""Rename a notebook's global variable, leaving other uses of the same word alone.
 
-Columns in a tree are lost inside magics and wrong inside Python 3.11's f-strings. So each word
-that spells the name gets a numbered tag, and the tree of the tagged source says which is which.
+AST column offsets are lost inside magics and wrong inside Python 3.11's f-strings. So each
+occurrence of the name gets a numbered tag, and the tagged AST shows which are the variable.
 """
 
 import ast
@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from reasonix_nb.analysis.scopes import Mention, mentions
-from reasonix_nb.analysis.steps import evaluated_text
+from reasonix_nb.analysis.steps import evaluated_names
 from reasonix_nb.analysis.syntax import RUNS_PYTHON, magic_of, parse, python_of, syntax_error
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell
@@ -26,27 +26,29 @@ Span = tuple[int, int]
 
 
 class Renamed(NamedTuple):
+    """The result of a rename: the new cells, the number of edits, and notes on what to check."""
+
     cells: list[Cell]
     """The whole notebook."""
     count: int  # type: ignore[assignment]
     notes: list[str]
 
 
-class _Tagged(str):
-    """A name or a string in a tree that knows where the source spells the old name."""
+class _TaggedStr(str):
+    """A name or string in the AST, with the source spans where the old name occurs in it."""
 
     spans: list[Span]
 
 
 def rename(cells: Sequence[Cell], old: str, new: str) -> Renamed:
-    old, spelled, new = _normal(old), new, _normal(new)
+    old, new_as_typed, new = _normalize(old), new, _normalize(new)
     if not new.isidentifier() or keyword.iskeyword(new) or new == "__debug__":
-        raise ReasonixError(f"`{spelled}` is not a valid name for a variable.")
+        raise ReasonixError(f"`{new_as_typed}` is not a valid name for a variable.")
     if old == new:
         raise ReasonixError(f"The old and new names are both `{old}`.")
     renamed, notes, count, is_bound = [], [], 0, False
     for cell in cells:
-        words = {_normal(word) for word in _WORD.findall(python_of(cell))}
+        words = {_normalize(word) for word in _WORD.findall(python_of(cell))}
         if old in words or (new in words and not syntax_error(cell.code)):
             try:
                 tree = _tagged_tree(python_of(cell), old)
@@ -55,9 +57,9 @@ def rename(cells: Sequence[Cell], old: str, new: str) -> Renamed:
                 problem = syntax_error(cell.code) or "it is too deeply nested"
                 raise ReasonixError(f"Cannot rename in {cell.id}: {problem}") from None
             is_bound |= any(mention.action == "bind" for mention in found)
-            edits = dict(_edit(mention, cell, spelled) for mention in found)
-            left = sorted(set(_notes(tree, old, edits)))
-            notes += [f"{cell.id}, line {line}: {note}." for line, note in left]
+            edits = dict(_edit(mention, cell, new_as_typed) for mention in found)
+            cell_notes = sorted(set(_notes(tree, old, edits)))
+            notes += [f"{cell.id}, line {line}: {note}." for line, note in cell_notes]
             count += len(edits)
             cell = _apply(cell, edits)
         elif cell.kind == "markdown" and _in_prose(cell.source, old):
@@ -71,43 +73,50 @@ def rename(cells: Sequence[Cell], old: str, new: str) -> Renamed:
     return Renamed(renamed, count, notes)
 
 
-def _normal(word: str) -> str:
-    """Python reads names in this form, so that the micro sign and the Greek letter are one."""
+def _normalize(word: str) -> str:
+    """Python normalises identifiers to NFKC, so the micro sign and the Greek mu are one name."""
     return unicodedata.normalize("NFKC", word)
 
 
 def _tagged_tree(code: str, old: str) -> ast.Module:
-    words = [word for word in _WORD.finditer(code) if _normal(word[0]) == old]
-    tree = _tagged(code, words, _taggable(code, words, range(len(words)), ast.dump(parse(code))))
+    words = [word for word in _WORD.finditer(code) if _normalize(word[0]) == old]
+    tree = _parse_tagged(
+        code, words, _taggable(code, words, range(len(words)), ast.dump(parse(code)))
+    )
     for node in ast.walk(tree):
         for field, value in ast.iter_fields(node):
             if isinstance(value, str):
-                setattr(node, field, _untagged(value, words))
+                setattr(node, field, _untag(value, words))
             elif isinstance(node, (ast.Global, ast.Nonlocal)):
-                node.names = [_untagged(name, words) for name in node.names]
+                node.names = [_untag(name, words) for name in node.names]
     return tree
 
 
-def _tagged(code: str, words: list[re.Match[str]], chosen: Sequence[int]) -> ast.Module:
-    return parse(_spliced(code, {(words[n].end(),) * 2: f"_rxtag{n}_" for n in chosen}))
+def _parse_tagged(code: str, words: list[re.Match[str]], chosen: Sequence[int]) -> ast.Module:
+    return parse(_splice(code, {(words[n].end(),) * 2: f"_rxtag{n}_" for n in chosen}))
 
 
-def _taggable(code: str, words: list[re.Match[str]], chosen: range, plain: str) -> list[int]:
+def _taggable(
+    code: str, words: list[re.Match[str]], chosen: range, untagged_dump: str
+) -> list[int]:
     """Leave out the words that are syntax, such as the `f` of an f-string or `%time`'s name."""
     try:
-        if not chosen or _TAG.sub("", ast.dump(_tagged(code, words, chosen))) == plain:
+        if (
+            not chosen
+            or _TAG.sub("", ast.dump(_parse_tagged(code, words, chosen))) == untagged_dump
+        ):
             return list(chosen)
     except SyntaxError:
         pass
     half = len(chosen) // 2
     halves = (chosen[:half], chosen[half:]) if half else ()
-    return [n for part in halves for n in _taggable(code, words, part, plain)]
+    return [n for part in halves for n in _taggable(code, words, part, untagged_dump)]
 
 
-def _untagged(text: str, words: list[re.Match[str]]) -> str:
+def _untag(text: str, words: list[re.Match[str]]) -> str:
     if not (tags := _TAG.findall(text)):
         return text
-    name = _Tagged(_TAG.sub("", text))
+    name = _TaggedStr(_TAG.sub("", text))
     name.spans = [words[int(tag)].span() for tag in tags]
     return name
 
@@ -115,13 +124,13 @@ def _untagged(text: str, words: list[re.Match[str]]) -> str:
 def _checked_mentions(tree: ast.Module, cell: Cell, old: str, new: str) -> list[Mention]:
     found = []
     for mention in mentions(tree)[0]:
-        place = f"{cell.id}, line {mention.node.lineno}"
+        location = f"{cell.id}, line {mention.node.lineno}"
         if mention.name == new and mention.is_global:
-            raise ReasonixError(f"`{new}` is already in use ({place}). Choose another name.")
+            raise ReasonixError(f"`{new}` is already in use ({location}). Choose another name.")
         if mention.name == old and mention.is_global:
             if mention.owner(new).parent:
                 raise ReasonixError(
-                    f"A local `{new}` would take the place of `{old}` ({place}). "
+                    f"A local `{new}` would take the place of `{old}` ({location}). "
                     "Choose another name."
                 )
             found.append(mention)
@@ -130,7 +139,7 @@ def _checked_mentions(tree: ast.Module, cell: Cell, old: str, new: str) -> list[
 
 def _edit(mention: Mention, cell: Cell, new: str) -> tuple[Span, str]:
     name, node = mention.name, mention.node
-    if not isinstance(name, _Tagged):
+    if not isinstance(name, _TaggedStr):
         raise ReasonixError(
             f"`{name}` cannot be renamed in {cell.id}, line {node.lineno}: a dotted import takes "
             "no other name for its package. Edit that line first."
@@ -144,16 +153,16 @@ def _apply(cell: Cell, edits: dict[Span, str]) -> Cell:
         return cell
     code = python_of(cell)
     lines = []
-    texts = (cell.source, code, _spliced(code, edits))
+    texts = (cell.source, code, _splice(code, edits))
     for line, before, after in zip(*(text.split("\n") for text in texts), strict=True):
         if before != after:
-            # On one of Reasonix's own lines, only the name before the equals sign is code.
+            # On a `name = %reasonix ...` line, only the name before the equals sign is code.
             line = after if line == before else after.partition("=")[0] + line[line.index("=") :]
         lines.append(line)
     return replace(cell, source="\n".join(lines))
 
 
-def _spliced(text: str, edits: dict[Span, str]) -> str:
+def _splice(text: str, edits: dict[Span, str]) -> str:
     parts: list[str] = []
     at = 0
     for (start, end), replacement in sorted(edits.items()):
@@ -166,8 +175,8 @@ def _notes(tree: ast.Module, old: str, edited: Container[Span]) -> Iterator[tupl
     """Where a string refers to the variable, by line."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):
-            for by in {by for word, by in evaluated_text(node) if word == old}:
-                yield node.lineno, f"the string for `{by}` uses `{old}`, and was not changed"
+            for function in {function for word, function in evaluated_names(node) if word == old}:
+                yield node.lineno, f"the string for `{function}` uses `{old}`, and was not changed"
             magic = (magic_of(node) or ("system",))[0]
             if magic not in ("system", *RUNS_PYTHON) and any(
                 span not in edited for span in _spans_in(node.args[1:])
@@ -185,11 +194,11 @@ def _notes(tree: ast.Module, old: str, edited: Container[Span]) -> Iterator[tupl
 
 def _spans_in(nodes: Sequence[ast.expr]) -> list[Span]:
     texts = [node.value for node in nodes if isinstance(node, ast.Constant)]
-    return [span for text in texts if isinstance(text, _Tagged) for span in text.spans]
+    return [span for text in texts if isinstance(text, _TaggedStr) for span in text.spans]
 
 
 def _in_prose(text: str, name: str) -> bool:
-    """A name that is also an everyday word counts only where it is set as code."""
+    """A name that is also an everyday word counts only in backticks or bold."""
     if name.isalpha() and name != "df":
         text = " ".join(code for _, code in re.findall(r"(`+|\*\*)([^`*]+)\1", text))
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text))

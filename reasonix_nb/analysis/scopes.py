@@ -1,4 +1,4 @@
-"""Every mention of a variable in a tree, in the order it runs, with the scope that owns it."""
+"""Every mention of a variable in an AST, in execution order, with the scope that owns it."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -6,33 +6,37 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from reasonix_nb.analysis.syntax import EXPANDED, TIMED
+from reasonix_nb.analysis.syntax import EXPANDED, TIMEIT_FUNCTION
 
-Action = Literal["read", "peek", "bind", "delete", "declare"]
-"""A peek is a read that does no harm if the name is undefined."""
+Action = Literal["read", "optional_read", "bind", "delete", "declare"]
+"""An optional read does not fail if the name is undefined."""
 Kind = Literal["notebook", "function", "class", "comprehension"]
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 @dataclass(eq=False)
 class Scope:
+    """A lexical scope, and the names that it binds and declares."""
+
     kind: Kind
     node: ast.AST
     parent: "Scope | None" = None
     deferred: bool = False
-    """Whether its code waits for a call."""
+    """Whether its code runs only when a function is called."""
     bound: set[str] = field(default_factory=set)
-    settled: set[str] = field(default_factory=set)
-    """Bound so far, whichever branches were taken."""
+    definitely_bound: set[str] = field(default_factory=set)
+    """Names bound so far on every branch."""
     declared: dict[str, ast.Global | ast.Nonlocal] = field(default_factory=dict)
 
 
 class Mention(NamedTuple):
+    """One occurrence of a name in the source."""
+
     name: str
     action: Action
     node: Any
     scope: Scope
-    settled: bool
+    definitely_bound: bool
 
     def owner(self, name: str | None = None) -> Scope:
         """The scope whose variable this is, or would be if it were called `name`."""
@@ -45,7 +49,7 @@ class Mention(NamedTuple):
                     return scope
                 if scope is self.scope:
                     # A class body reads the global until it has bound its own.
-                    if self.action == "bind" or self.settled or name != self.name:
+                    if self.action == "bind" or self.definitely_bound or name != self.name:
                         return scope
                     break
             scope = scope.parent
@@ -66,165 +70,167 @@ def mentions(tree: ast.AST) -> tuple[list[Mention], Scope]:
 
 def parameters(function: Function) -> list[ast.arg]:
     spec = function.args
-    every = [*spec.posonlyargs, *spec.args, spec.vararg, *spec.kwonlyargs, spec.kwarg]
-    return [parameter for parameter in every if parameter]
+    all_parameters = [*spec.posonlyargs, *spec.args, spec.vararg, *spec.kwonlyargs, spec.kwarg]
+    return [parameter for parameter in all_parameters if parameter]
 
 
 class _Walker(ast.NodeVisitor):
     def __init__(self, tree: ast.AST) -> None:
         self.scope = Scope("notebook", tree)
         self.found: list[Mention] = []
-        self.reading: Action = "read"
+        self.read_action: Action = "read"
 
-    def note(self, name: str, action: Action, node: ast.AST, scope: Scope | None = None) -> None:
+    def record(self, name: str, action: Action, node: ast.AST, scope: Scope | None = None) -> None:
         scope = scope or self.scope
-        self.found.append(Mention(name, action, node, scope, name in scope.settled))
+        self.found.append(Mention(name, action, node, scope, name in scope.definitely_bound))
         if action in ("bind", "delete"):
             scope.bound.add(name)
-            (scope.settled.add if action == "bind" else scope.settled.discard)(name)
+            (scope.definitely_bound.add if action == "bind" else scope.definitely_bound.discard)(
+                name
+            )
 
-    def each(self, nodes: Iterable[ast.AST | None], peeking: bool = False) -> None:
-        reading = self.reading
-        self.reading = "peek" if peeking else reading
+    def visit_all(self, nodes: Iterable[ast.AST | None], optional: bool = False) -> None:
+        read_action = self.read_action
+        self.read_action = "optional_read" if optional else read_action
         for node in nodes:
             if node:
                 self.visit(node)
-        self.reading = reading
+        self.read_action = read_action
 
     @contextmanager
-    def inside(self, kind: Kind, node: ast.AST, deferred: bool = False) -> Iterator[None]:
+    def enter_scope(self, kind: Kind, node: ast.AST, deferred: bool = False) -> Iterator[None]:
         outer = self.scope
         self.scope = Scope(kind, node, outer, deferred or outer.deferred)
         yield
         self.scope = outer
 
     @contextmanager
-    def generic(self, node: ast.AST) -> Iterator[None]:
+    def type_parameter_scope(self, node: ast.AST) -> Iterator[None]:
         """The scope of the `T` in `def first[T]`, if there is one."""
         variables = getattr(node, "type_params", ())
-        with self.inside("function", node) if variables else nullcontext():
+        with self.enter_scope("function", node) if variables else nullcontext():
             for variable in variables:
-                self.note(variable.name, "bind", variable)
-                self.each(ast.iter_child_nodes(variable), peeking=True)
+                self.record(variable.name, "bind", variable)
+                self.visit_all(ast.iter_child_nodes(variable), optional=True)
             yield
 
-    def either(self, branches: Iterable[Iterable[ast.AST]]) -> None:
-        before, outcomes = self.scope.settled, []
+    def visit_branches(self, branches: Iterable[Iterable[ast.AST]]) -> None:
+        before, outcomes = self.scope.definitely_bound, []
         for branch in branches:
-            self.scope.settled = set(before)
-            self.each(branch)
-            outcomes.append(self.scope.settled)
-        self.scope.settled = set.intersection(*outcomes)
+            self.scope.definitely_bound = set(before)
+            self.visit_all(branch)
+            outcomes.append(self.scope.definitely_bound)
+        self.scope.definitely_bound = set.intersection(*outcomes)
 
     def visit_Constant(self, node: ast.Constant) -> None:
         pass
 
     def visit_Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Load):
-            self.note(node.id, self.reading, node)
+            self.record(node.id, self.read_action, node)
         else:
-            self.note(node.id, "bind" if isinstance(node.ctx, ast.Store) else "delete", node)
+            self.record(node.id, "bind" if isinstance(node.ctx, ast.Store) else "delete", node)
 
     def visit_keyword(self, node: ast.keyword) -> None:
-        self.each([node.value], peeking=node.arg == EXPANDED)
+        self.visit_all([node.value], optional=node.arg == EXPANDED)
 
     def visit_Assign(self, node: ast.Assign) -> None:
-        self.each([node.value, *node.targets])
+        self.visit_all([node.value, *node.targets])
 
     def visit_AugAssign(self, node: ast.AugAssign) -> None:
         if isinstance(node.target, ast.Name):
-            self.note(node.target.id, self.reading, node.target)
-        self.each([node.value, node.target])
+            self.record(node.target.id, self.read_action, node.target)
+        self.visit_all([node.value, node.target])
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> None:
-        self.each([node.annotation], peeking=True)
+        self.visit_all([node.annotation], optional=True)
         if node.value or self.scope.parent or not isinstance(node.target, ast.Name):
-            self.each([node.value, node.target])
+            self.visit_all([node.value, node.target])
         else:
-            self.note(node.target.id, "declare", node.target)
+            self.record(node.target.id, "declare", node.target)
 
     def visit_NamedExpr(self, node: ast.NamedExpr) -> None:
         self.visit(node.value)
         scope = self.scope
         while scope.kind == "comprehension" and scope.parent:
             scope = scope.parent
-        self.note(node.target.id, "bind", node.target, scope)
+        self.record(node.target.id, "bind", node.target, scope)
 
     def visit_For(self, node: ast.For | ast.AsyncFor) -> None:
-        self.each([node.iter, node.target, *node.body, *node.orelse])
+        self.visit_all([node.iter, node.target, *node.body, *node.orelse])
 
     def visit_If(self, node: ast.If) -> None:
         self.visit(node.test)
-        self.either([node.body, node.orelse])
+        self.visit_branches([node.body, node.orelse])
 
     def visit_IfExp(self, node: ast.IfExp) -> None:
-        self.each([node.test, node.body, node.orelse])
+        self.visit_all([node.test, node.body, node.orelse])
 
     def visit_Match(self, node: ast.Match) -> None:
         self.visit(node.subject)
-        self.either([[], *([case] for case in node.cases)])
+        self.visit_branches([[], *([case] for case in node.cases)])
 
     def visit_Try(self, node: ast.Try) -> None:
         caught = (getattr(handler.type, "id", "") for handler in node.handlers)
-        self.each(node.body, peeking="NameError" in caught)
-        self.either([node.orelse, *([handler] for handler in node.handlers)])
-        self.each(node.finalbody)
+        self.visit_all(node.body, optional="NameError" in caught)
+        self.visit_branches([node.orelse, *([handler] for handler in node.handlers)])
+        self.visit_all(node.finalbody)
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
-        self.each([node.type])
+        self.visit_all([node.type])
         if node.name:
-            self.note(node.name, "bind", node)
-        self.each(node.body)
+            self.record(node.name, "bind", node)
+        self.visit_all(node.body)
 
     def visit_MatchAs(self, node: ast.MatchAs | ast.MatchStar | ast.MatchMapping) -> None:
         self.generic_visit(node)
         if name := node.rest if isinstance(node, ast.MatchMapping) else node.name:
-            self.note(name, "bind", node)
+            self.record(name, "bind", node)
 
     def visit_alias(self, node: ast.alias) -> None:
         if node.name != "*":
             name = node.name.split(".")[0] if "." in node.name else node.name
-            self.note(node.asname or name, "bind", node)
+            self.record(node.asname or name, "bind", node)
 
     def visit_Global(self, node: ast.Global | ast.Nonlocal) -> None:
         for name in node.names:
             self.scope.declared[name] = node
-            self.note(name, "declare", node)
+            self.record(name, "declare", node)
 
     def visit_FunctionDef(self, node: Function) -> None:
         name = getattr(node, "name", "")
-        self.each([*getattr(node, "decorator_list", []), *node.args.defaults])
-        self.each(node.args.kw_defaults)
+        self.visit_all([*getattr(node, "decorator_list", []), *node.args.defaults])
+        self.visit_all(node.args.kw_defaults)
         annotations = [parameter.annotation for parameter in parameters(node)]
-        with self.generic(node):
-            self.each([*annotations, getattr(node, "returns", None)], peeking=True)
-            with self.inside("function", node, deferred=name != TIMED):
+        with self.type_parameter_scope(node):
+            self.visit_all([*annotations, getattr(node, "returns", None)], optional=True)
+            with self.enter_scope("function", node, deferred=name != TIMEIT_FUNCTION):
                 for parameter in parameters(node):
-                    self.note(parameter.arg, "bind", parameter)
-                self.each(node.body if isinstance(node.body, list) else [node.body])
-        if name not in ("", TIMED):
-            self.note(name, "bind", node)
+                    self.record(parameter.arg, "bind", parameter)
+                self.visit_all(node.body if isinstance(node.body, list) else [node.body])
+        if name not in ("", TIMEIT_FUNCTION):
+            self.record(name, "bind", node)
 
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
-        self.each(node.decorator_list)
-        with self.generic(node):
-            self.each([*node.bases, *node.keywords])
-            with self.inside("class", node):
-                self.each(node.body)
-        self.note(node.name, "bind", node)
+        self.visit_all(node.decorator_list)
+        with self.type_parameter_scope(node):
+            self.visit_all([*node.bases, *node.keywords])
+            with self.enter_scope("class", node):
+                self.visit_all(node.body)
+        self.record(node.name, "bind", node)
 
     def visit_TypeAlias(self, node: Any) -> None:
-        with self.generic(node):
-            self.each([node.value], peeking=True)
+        with self.type_parameter_scope(node):
+            self.visit_all([node.value], optional=True)
         self.visit(node.name)
 
     def visit_ListComp(self, node: Any) -> None:
         first = node.generators[0]
         self.visit(first.iter)
-        with self.inside("comprehension", node):
+        with self.enter_scope("comprehension", node):
             for loop in node.generators:
-                self.each([None if loop is first else loop.iter, loop.target, *loop.ifs])
-            self.each(getattr(node, part, None) for part in ("key", "value", "elt"))
+                self.visit_all([None if loop is first else loop.iter, loop.target, *loop.ifs])
+            self.visit_all(getattr(node, part, None) for part in ("key", "value", "elt"))
 
     visit_AsyncFor = visit_For
     visit_Nonlocal = visit_Global

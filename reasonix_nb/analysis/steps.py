@@ -1,4 +1,4 @@
-"""What each top-level statement of a cell reads, binds and changes in place."""
+"""What each top-level statement of a cell reads, binds and mutates."""
 
 import ast
 import re
@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from reasonix_nb.analysis import calls
-from reasonix_nb.analysis.effects import Changes, Step
+from reasonix_nb.analysis.effects import MutationFinder, Step
 from reasonix_nb.analysis.scopes import Mention, mentions
 from reasonix_nb.analysis.syntax import CACHED_SOURCES, magic_of, parse
 
 ANYTHING = "<anything>"
-"""Bound by a statement that may define any name. State with no variable is named like this."""
+"""Bound by a statement that may define any name. Other pseudo-variables also use <...>."""
 WORD = re.compile(r"[^\W\d]\w*")
 
 _DEFINES_ANYTHING = re.compile(r"run|pylab|load|loadpy|aimport|cython\w*|\w*_?import")
@@ -19,7 +19,7 @@ _DEFINES_NOTHING = re.compile(
     r"system|matplotlib|config|pip|conda|env|cd|(?:re)?load_ext|autoreload|writefile|file|"
     r"html|HTML|markdown|latex|javascript|js|svg|pinfo2?|timeit|time|capture"
 )
-_SCRIPTS = frozenset({"bash", "sh", "script", "python", "python3", "perl", "ruby"})
+_SCRIPT_MAGICS = frozenset({"bash", "sh", "script", "python", "python3", "perl", "ruby"})
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -33,14 +33,14 @@ def steps_of(source: str) -> tuple[Step, ...] | None:
         return None
 
 
-def evaluated_text(node: ast.AST) -> Iterator[tuple[str, str]]:
+def evaluated_names(node: ast.AST) -> Iterator[tuple[str, str]]:
     """Each variable in a string that `node` evaluates, with the name of the function that does."""
     if not isinstance(node, ast.Call):
         return
     *receiver, name = calls.path_of(node.func)
     if name not in ("query", "eval", "exec"):
         return
-    # A frame's method reads bare words as columns, and `@x` as a variable.
+    # A DataFrame method reads bare words as columns, and `@x` as a variable.
     pattern = rf"@({WORD.pattern})" if receiver not in ([], ["pd"], ["pandas"]) else WORD.pattern
     for argument in [*node.args[:1], *(k.value for k in node.keywords if k.arg == "expr")]:
         for part in ast.walk(argument):
@@ -54,13 +54,13 @@ def _step(statement: ast.stmt, is_last: bool) -> Step:
     found, scope = mentions(statement)
     for mention in found:
         if mention.is_global:
-            _note(step, mention)
-    step.now.peeks |= step.now.binds.keys() - scope.settled - step.deletes
-    step.deletes -= scope.settled
-    Changes(step, found).read(nodes, statement if is_last else None)
+            _record_mention(step, mention)
+    step.now.peeks |= step.now.binds.keys() - scope.definitely_bound - step.deletes
+    step.deletes -= scope.definitely_bound
+    MutationFinder(step, found).scan(nodes, statement if is_last else None)
     for node in nodes:
         if isinstance(node, (ast.Import, ast.ImportFrom, ast.Call)):
-            _note_hidden(step, node)
+            _record_implicit(step, node)
         elif isinstance(node, (ast.arg, ast.AnnAssign, ast.FunctionDef)):
             hint = node.returns if isinstance(node, ast.FunctionDef) else node.annotation
             step.mentioned.update(WORD.findall(ast.unparse(hint)) if hint else ())
@@ -76,7 +76,7 @@ def _step(statement: ast.stmt, is_last: bool) -> Step:
     return step
 
 
-def _note(step: Step, mention: Mention) -> None:
+def _record_mention(step: Step, mention: Mention) -> None:
     name, action, line = mention.name, mention.action, mention.node.lineno
     effects = step.later if mention.scope.deferred else step.now
     if action == "bind":
@@ -85,8 +85,8 @@ def _note(step: Step, mention: Mention) -> None:
             step.callables[name] = isinstance(mention.node, ast.ClassDef)
     elif action != "declare":
         step.mentioned.add(name)
-        if name not in effects.binds or not (mention.settled or mention.scope.parent):
-            if action == "peek":
+        if name not in effects.binds or not (mention.definitely_bound or mention.scope.parent):
+            if action == "optional_read":
                 effects.peeks.add(name)
             else:
                 effects.reads.setdefault(name, line)
@@ -94,8 +94,8 @@ def _note(step: Step, mention: Mention) -> None:
             step.deletes.add(name)
 
 
-def _note_hidden(step: Step, node: ast.Import | ast.ImportFrom | ast.Call) -> None:
-    """What the tree's names do not show: imports' origins, magics, and code in strings."""
+def _record_implicit(step: Step, node: ast.Import | ast.ImportFrom | ast.Call) -> None:
+    """Record what the AST's names do not show: import origins, magics, and code in strings."""
     binds, line = step.now.binds, node.lineno
     if not isinstance(node, ast.Call):
         package = f"{node.module or ''}." if isinstance(node, ast.ImportFrom) else ""
@@ -105,23 +105,23 @@ def _note_hidden(step: Step, node: ast.Import | ast.ImportFrom | ast.Call) -> No
         if step.imports.pop("*", None):
             binds[ANYTHING] = line
         return
-    words = {word for word, _ in evaluated_text(node)}
+    words = {word for word, _ in evaluated_names(node)}
     if magic := magic_of(node):
         name, options, body = magic
         if _DEFINES_ANYTHING.fullmatch(name) or (name, options.strip()) == ("store", "-r"):
             binds[ANYTHING] = line
-        elif name in _SCRIPTS or (name == "store" and "-r" in options):
+        elif name in _SCRIPT_MAGICS or (name == "store" and "-r" in options):
             listed = re.findall(r"(?:--out|--err|--proc|-r) +([\w ]+)", options)
             binds |= dict.fromkeys(" ".join(listed).split(), line)
         elif name != "store" and not _DEFINES_NOTHING.fullmatch(name):
-            # %%sql, %%R and their like take variables in and hand variables back by name.
+            # %%sql, %%R and the like read and bind variables by name.
             words = set(WORD.findall(f"{options} {body}"))
             results = re.findall(r"(\w+) *<<|-o +([\w,]+)|^(\w+)(?= -|$)", f"{options}\n", re.M)
             results += re.findall(r"\A\s*(\w+) *(<<)", body)
             binds |= dict.fromkeys(WORD.findall(" ".join(map(" ".join, results))), line)
     elif calls.path_of(node.func) in (("exec",), ("globals",)):
         binds[ANYTHING] = line
-    elif file := calls.file_of(node):
+    elif file := calls.file_access(node):
         path, writes = f"<file {file[0]}>", file[1]
         if writes:
             (step.later if step.callables else step.now).binds[path] = line

@@ -1,4 +1,4 @@
-"""A cell's source as a Python tree, with IPython's syntax read the way IPython reads it."""
+"""Parse a cell's source into a Python AST, handling IPython syntax as IPython does."""
 
 import ast
 import re
@@ -12,10 +12,10 @@ from typing import Any
 from reasonix_nb.notebook.cells import Cell
 
 CACHED_SOURCES = 16_384
-TIMED = "<timeit>"
-"""Names the function that holds timed code, whose assignments do not outlive it."""
+TIMEIT_FUNCTION = "<timeit>"
+"""The name of the synthetic function that wraps %timeit code, whose assignments are local."""
 EXPANDED = "<expanded>"
-"""Names the keyword that holds a magic's `{x}` and `$x`, which are text if `x` is undefined."""
+"""The synthetic keyword argument for a magic's `{x}` and `$x`, which stay text if undefined."""
 
 AUTOMAGIC = re.compile(
     r"\s*(?:pip|conda|mamba|uv|ls|ll|cd|pwd|cat|cp|mv|rm|mkdir|env|who|whos|history|run|time|"
@@ -27,8 +27,8 @@ RUNS_PYTHON = frozenset({"time", "timeit", "capture", "prun", "lprun", "mprun", 
 _TAKES_NAMES = frozenset({"pinfo", "pinfo2", "psource", "pdoc", "pdef", "pfile", "store", "xdel"})
 _OPTIONS = re.compile(r"(?:\s*(?:--[\w-]+|-[tcqo]*[nrp] *\d+|-[lsTDfmuvb] +\S+|-[tcqor]+)(?!\S))*")
 _DOLLAR = re.compile(r"'[^']*'|\$\$|\$([^\W\d]\w*)")
-_OWN_ASSIGNMENT = re.compile(r"(\s*[\w.]+\s*=\s*)%reasonix\b")
-_FOREIGN_CELL = re.compile(rf"\s*%%(?!(?:{'|'.join(RUNS_PYTHON)})\b)")
+_REASONIX_ASSIGNMENT = re.compile(r"(\s*[\w.]+\s*=\s*)%reasonix\b")
+_NON_PYTHON_CELL = re.compile(rf"\s*%%(?!(?:{'|'.join(RUNS_PYTHON)})\b)")
 _IMPORT_OR_TEXT = re.compile(
     r"(?:^|[;:])[ \t]*+(?:%time +)?(?:from +(\w+)[\w.]* +import\b|import +((?:[\w., \t]|\\\n)+))"
     r"|^[ \t]*+[!%].*|#.*"
@@ -69,7 +69,8 @@ def python_of(cell: Cell) -> str:
         return code
     pairs = zip(cell.source.split("\n"), code.split("\n"), strict=True)
     return "\n".join(
-        f"{own[1]}None" if (own := _OWN_ASSIGNMENT.match(line)) else kept for line, kept in pairs
+        f"{assignment[1]}None" if (assignment := _REASONIX_ASSIGNMENT.match(line)) else kept
+        for line, kept in pairs
     )
 
 
@@ -82,7 +83,7 @@ def imported_packages(cells: Iterable[Cell]) -> list[str]:
 @lru_cache(CACHED_SOURCES)
 def _packages(source: str) -> tuple[str, ...]:
     # A scan needs no IPython, is quicker than a parse, and reads a cell with a syntax error.
-    found = [] if _FOREIGN_CELL.match(source) else _IMPORT_OR_TEXT.findall(source)
+    found = [] if _NON_PYTHON_CELL.match(source) else _IMPORT_OR_TEXT.findall(source)
     clauses = (clause for package, listed in found for clause in (package or listed).split(","))
     return tuple(name[0] for clause in clauses if (name := re.search(r"\w+", clause)))
 
@@ -107,7 +108,7 @@ def _parse(source: str, lines_above: int) -> ast.Module:
         source = _to_python("%" + source.strip() if AUTOMAGIC.match(source) else source)
         tree = ast.parse(padding + source, "<cell>")
     if "get_ipython" in source:
-        ast.fix_missing_locations(_Magics().visit(tree))
+        ast.fix_missing_locations(_MagicInliner().visit(tree))
     return tree
 
 
@@ -115,7 +116,7 @@ def _parse(source: str, lines_above: int) -> ast.Module:
 def _to_python(source: str) -> str:
     from IPython.core.inputtransformer2 import TransformerManager
 
-    class KeepsLines(TransformerManager):
+    class LinePreservingTransformer(TransformerManager):
         def do_one_token_transform(self, lines: list[str]) -> tuple[bool, list[str]]:
             changed, new = TransformerManager.do_one_token_transform(self, lines)
             if lost := len(lines) - len(new):
@@ -124,11 +125,11 @@ def _to_python(source: str) -> str:
             return changed, new
 
     blank = source[: len(source) - len(source.lstrip())].count("\n")
-    return "\n" * blank + KeepsLines().transform_cell(source)  # type: ignore[no-untyped-call]
+    return "\n" * blank + LinePreservingTransformer().transform_cell(source)  # type: ignore[no-untyped-call]
 
 
-class _Magics(ast.NodeTransformer):
-    """Brings the Python that magics hold as text into the tree."""
+class _MagicInliner(ast.NodeTransformer):
+    """Parses the Python code in magics' string arguments, and inlines it in the AST."""
 
     def visit_Expr(self, node: ast.Expr | ast.Assign) -> Any:
         name, line, body = magic_of(node.value) or ("", "", "")
@@ -137,12 +138,12 @@ class _Magics(ast.NodeTransformer):
         line = _OPTIONS.sub("", line, count=1).strip()
         above = node.value.lineno - 1
         if name == "capture":
-            return _parse(body, above + 1).body + _fragment(f"{line} = None", above) or node
-        inner = _parse(line, above).body if name == "time" else _fragment(line, above)
+            return _parse(body, above + 1).body + _parse_fragment(f"{line} = None", above) or node
+        inner = _parse(line, above).body if name == "time" else _parse_fragment(line, above)
         inner += _parse(body, above + 1).body
         if name == "timeit" and inner:
-            function: Any = _fragment("def timed(): pass", above)[0]
-            function.name, function.body = TIMED, inner
+            function: Any = _parse_fragment("def timed(): pass", above)[0]
+            function.name, function.body = TIMEIT_FUNCTION, inner
             inner = [function]
         if isinstance(node, ast.Expr):
             return inner or node
@@ -157,20 +158,24 @@ class _Magics(ast.NodeTransformer):
         if not (magic := magic_of(node)):
             return self.generic_visit(node)
         name, line, _ = magic
-        texts = _OPTIONS.sub("", line, count=1).split() if name in _TAKES_NAMES else _fields(line)
-        statements = [found for text in texts for found in _fragment(text, node.lineno - 1)]
+        texts = (
+            _OPTIONS.sub("", line, count=1).split()
+            if name in _TAKES_NAMES
+            else _interpolations(line)
+        )
+        statements = [found for text in texts for found in _parse_fragment(text, node.lineno - 1)]
         if values := [found.value for found in statements if isinstance(found, ast.Expr)]:
             node.keywords.append(ast.keyword(EXPANDED, ast.List(values, ast.Load())))
         return node
 
 
-def _fields(line: str) -> Iterator[str]:
+def _interpolations(line: str) -> Iterator[str]:
     with suppress(ValueError):
         for text, field, _, _ in string.Formatter().parse(line):
             yield from filter(None, [*_DOLLAR.findall(text), field])
 
 
-def _fragment(text: str, lines_above: int) -> list[ast.stmt]:
+def _parse_fragment(text: str, lines_above: int) -> list[ast.stmt]:
     try:
         return ast.parse("\n" * lines_above + text.strip()).body
     except SyntaxError:

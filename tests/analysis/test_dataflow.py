@@ -142,7 +142,7 @@ def test_a_refreshed_kernel_matches_a_fresh_run():
         sources[at] = rng.choice([(sources[at], source()), (None, source()), (source(), None)])
         before, after = edited(START, *sources)
         kernel = {}
-        held, wanted = run(before, kernel), run(after, {})
-        differing = {name for name in held if held[name] != wanted[name]}
+        actual, expected = run(before, kernel), run(after, {})
+        differing = {name for name in actual if actual[name] != expected[name]}
         assert differing <= set(stale_variables(before, after)), sources
-        assert run(cells_to_refresh(before, after), kernel) == wanted, sources
+        assert run(cells_to_refresh(before, after), kernel) == expected, sources

@@ -45,7 +45,7 @@ def findings(*sources, counts=None, variables=None):
         (["table = 1", PLOT.format("cats"), PLOT.format("dogs")], (3, 1, "duplicate-code")),
     ],
 )
-def test_each_fault_is_found_once_on_its_line(sources, expected):
+def test_each_problem_is_reported_once_on_its_line(sources, expected):
     assert findings(*sources) == [expected]
 
 
@@ -73,7 +73,7 @@ def test_each_fault_is_found_once_on_its_line(sources, expected):
         ["\n".join(f"print('row', {n}, len('abc'), sep=',')" for n in range(40))],
     ],
 )
-def test_sound_code_raises_no_alarm(sources):
+def test_correct_code_has_no_findings(sources):
     assert findings(*sources) == []
 
 
@@ -97,7 +97,7 @@ def test_positions_count_every_cell_and_messages_hold_no_ids():
     assert found.message == "`a` is not defined until cell 3."
 
 
-def test_notebooks_that_run_have_no_missing_names_and_one_that_does_not_has(test_data):
+def test_only_the_broken_corpus_notebook_has_fatal_findings(test_data):
     fatal = {"syntax-error", "undefined-name", "use-before-definition", "leftover-state"}
     for path in test_data.glob("corpus/run/**/*.ipynb"):
         assert not fatal & {found.rule for found in lint(read_cells(path))}, path.name

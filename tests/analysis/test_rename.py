@@ -95,7 +95,7 @@ def test_a_rename_that_would_change_the_meaning_is_refused(sources, new, cause):
         rename(notebook(*sources), "x", new)
 
 
-def test_a_broken_cell_without_the_old_name_is_no_obstacle():
+def test_a_broken_cell_without_the_old_name_does_not_block_a_rename():
     assert rename(notebook("x = 1", "print(z", "def f(z): return z"), "x", "z").count == 1
 
 
@@ -104,6 +104,6 @@ def test_corpus_variables_can_be_renamed_and_back(test_data):
         cells = read_cells(path)
         assigning = [cell for cell in cells if "import" not in cell.source]
         for name in sorted({name for cell in assigning for name in flow(cell).defines})[:12]:
-            there = rename(cells, name, "another_name").cells
-            assert not any(name in (*flow(c).defines, *flow(c).uses) for c in there)
-            assert rename(there, "another_name", name).cells == cells
+            renamed = rename(cells, name, "another_name").cells
+            assert not any(name in (*flow(c).defines, *flow(c).uses) for c in renamed)
+            assert rename(renamed, "another_name", name).cells == cells

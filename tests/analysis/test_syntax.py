@@ -34,7 +34,7 @@ def names(source):
         ("pip install pandas", set()),
     ],
 )
-def test_python_is_found_on_its_own_line_through_ipython_syntax(source, expected):
+def test_python_inside_ipython_syntax_keeps_its_line_numbers(source, expected):
     assert names(source) == expected
     assert syntax_error(source) is None
 
@@ -55,7 +55,7 @@ def test_a_syntax_error_names_its_line(source, start):
     assert syntax_error(source).startswith(start)
 
 
-def test_parsing_warns_of_nothing():
+def test_parsing_emits_no_warnings():
     with warnings.catch_warnings(record=True, action="always") as caught:
         assert syntax_error("!ls\nx = '\\d'\nx is 1") is None
     assert not caught

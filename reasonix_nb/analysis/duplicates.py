@@ -14,7 +14,9 @@ MIN_NODES = 30
 _MAX_STATEMENTS = 12
 
 
-class Repeat(NamedTuple):
+class Duplicate(NamedTuple):
+    """A range of lines that duplicates earlier code, and where that code starts."""
+
     cell: int
     line: int
     last_line: int
@@ -29,16 +31,26 @@ class _Shape(NamedTuple):
     last_line: int
 
 
-def repeats(sources: Sequence[str]) -> Iterator[Repeat]:
-    """Each run of statements that has the shape of an earlier one. Cells are indices."""
+def find_duplicates(sources: Sequence[str]) -> Iterator[Duplicate]:
+    """Each run of statements with the same AST shape as an earlier one. Cells are indices."""
     first: dict[tuple[int, ...], tuple[int, int]] = {}
     cells = [_shapes(source) for source in sources]
     first_with_text: dict[str, int] = {}
     for index, shapes in enumerate(cells):
-        twin = first_with_text.setdefault(sources[index].strip(), index)
+        identical_cell = first_with_text.setdefault(sources[index].strip(), index)
         start = 0
-        if twin != index and len(shapes) > 1 and sum(s.nodes for s in shapes) >= MIN_NODES / 3:
-            yield Repeat(index, shapes[0].line, shapes[-1].last_line, twin, cells[twin][0].line)
+        if (
+            identical_cell != index
+            and len(shapes) > 1
+            and sum(s.nodes for s in shapes) >= MIN_NODES / 3
+        ):
+            yield Duplicate(
+                index,
+                shapes[0].line,
+                shapes[-1].last_line,
+                identical_cell,
+                cells[identical_cell][0].line,
+            )
             continue
         while start < len(shapes):
             run = _shortest_run(shapes[start : start + _MAX_STATEMENTS])
@@ -47,11 +59,16 @@ def repeats(sources: Sequence[str]) -> Iterator[Repeat]:
                 start += 1
                 continue
             length, original = len(run), cells[cell]
-            room = min(len(shapes) - start, start - at if cell == index else len(original) - at)
-            while length < room and original[at + length].digest == shapes[start + length].digest:
+            max_length = min(
+                len(shapes) - start, start - at if cell == index else len(original) - at
+            )
+            while (
+                length < max_length
+                and original[at + length].digest == shapes[start + length].digest
+            ):
                 length += 1
             last_line = shapes[start + length - 1].last_line
-            yield Repeat(index, shapes[start].line, last_line, cell, original[at].line)
+            yield Duplicate(index, shapes[start].line, last_line, cell, original[at].line)
             start += length
 
 
@@ -62,7 +79,7 @@ def _shortest_run(shapes: Sequence[_Shape]) -> tuple[int, ...]:
         lines += shape.last_line - shape.line + 1
         if nodes >= MIN_NODES * (1 if lines >= MIN_LINES else 2):
             run = tuple(shape.digest for shape in shapes[:count])
-            # One short line many times over is a list, and reads well as it is.
+            # One short line repeated many times is a list, and needs no refactoring.
             return run if count == 1 or len(set(run)) > 1 else ()
     return ()
 
@@ -85,4 +102,4 @@ def _shape(statement: ast.stmt) -> _Shape:
     # Imports and tables of constants are alike without being copies.
     does_work = any(isinstance(part, tuple) or part in (ast.BinOp, ast.Compare) for part in parts)
     last_line = statement.end_lineno or statement.lineno
-    return _Shape(hash(tuple(parts)), len(parts) * does_work, statement.lineno, last_line)
+    return _Shape(hash(tuple(parts)), len(parts) if does_work else 0, statement.lineno, last_line)
