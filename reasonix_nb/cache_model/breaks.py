@@ -8,14 +8,14 @@ from itertools import islice
 from msgspec import Struct
 
 from reasonix_nb.cache_model.cache import model_of
-from reasonix_nb.cache_model.encoder import THINK, THOUGHT
+from reasonix_nb.cache_model.encoder import THINK_END, THINK_START
 from reasonix_nb.cache_model.segments import Segment, effort_of, tools_of
-from reasonix_nb.cache_model.template import parse_arguments, spelled
+from reasonix_nb.cache_model.template import expand_markers, parse_arguments
 from reasonix_nb.llm.messages import Json
 
-_CONTEXT = 40
-_REALIGNMENTS = 16
-_NEED_NO_PLACE = ("changed tool", "tool order", "response format", "new conversation")
+_CONTEXT_CHARS = 40
+_MAX_ALIGNMENTS = 16
+_CAUSES_WITHOUT_LOCATION = ("changed tool", "tool order", "response format", "new conversation")
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _DAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? +)?"
 _VOLATILE = {
@@ -29,6 +29,8 @@ _VOLATILE = {
 
 
 class Break(Struct, frozen=True):
+    """The first point at which a request's prompt differs from an earlier one, and the cause."""
+
     cause: str
     segment: str
     """Named as in the later request; a dropped message, as in the earlier one."""
@@ -41,8 +43,9 @@ class Break(Struct, frozen=True):
 
     @property
     def phrase(self) -> str:
-        is_placed = self.place and self.cause not in _NEED_NO_PLACE
-        return f"{self.cause} in {self.segment}" if is_placed else self.cause
+        """The cause, with the segment's name where that helps."""
+        has_location = self.place and self.cause not in _CAUSES_WITHOUT_LOCATION
+        return f"{self.cause} in {self.segment}" if has_location else self.cause
 
 
 def find_break(
@@ -57,20 +60,20 @@ def find_break(
         if read(old_body) != read(new_body):
             return Break(cause, field, before=read(old_body), after=read(new_body))
 
-    # Past the checks above, headers differ only because a later segment came or went.
-    for place in range(1, len(old) - 1):
-        was, now = old[place], new[place]
-        if was.text != now.text or was.role != now.role:
-            cause, segment = _cause(old_body, old[place:-1], new_body, new[place:])
-            before, after = spelled(was.text), spelled(now.text)
-            offset = shared_length(before, after)
-            near = slice(max(offset - _CONTEXT, 0), offset + _CONTEXT)
-            return Break(cause, segment.name, place, offset, before[near], after[near])
+    # After the checks above, headers differ only if a later segment was added or removed.
+    for index in range(1, len(old) - 1):
+        old_part, new_part = old[index], new[index]
+        if old_part.text != new_part.text or old_part.role != new_part.role:
+            cause, segment = _cause(old_body, old[index:-1], new_body, new[index:])
+            before, after = expand_markers(old_part.text), expand_markers(new_part.text)
+            offset = common_prefix_length(before, after)
+            excerpt = slice(max(offset - _CONTEXT_CHARS, 0), offset + _CONTEXT_CHARS)
+            return Break(cause, segment.name, index, offset, before[excerpt], after[excerpt])
     return None
 
 
-def shared_length(a: Sequence[str], b: Sequence[str]) -> int:
-    """The length of the longest common prefix, found by halving so that slices do the work."""
+def common_prefix_length(a: Sequence[str], b: Sequence[str]) -> int:
+    """The length of the longest common prefix, by binary search over slice comparisons."""
     return bisect_left(range(min(len(a), len(b))), True, key=lambda n: a[: n + 1] != b[: n + 1])
 
 
@@ -78,32 +81,39 @@ def _cause(
     old_body: Json, old: Sequence[Segment], new_body: Json, new: Sequence[Segment]
 ) -> tuple[str, Segment]:
     """`old` and `new` begin at the first segment that differs."""
-    was, now = old[0], new[0]
-    if "system" not in (was.role, now.role):
-        for part in (now, was):
+    old_part, new_part = old[0], new[0]
+    if "system" not in (old_part.role, new_part.role):
+        for part in (new_part, old_part):
             if part.role == "tools":
                 return _tool_cause(tools_of(old_body), tools_of(new_body)), part
-        for part in (now, was):
+        for part in (new_part, old_part):
             if part.role == "format":
                 return "response format", part
-    if was.role == now.role and (cause := _volatile(was.text, now.text)):
-        return cause, now
-    if now.text == THINK + THOUGHT + was.text.partition(THOUGHT)[2] and was.role == "assistant":
-        return "dropped reasoning", now
-    if was.role != "system" and now.role == "system" and (now.index or 0) > (was.index or 0) + 1:
-        return "late system message", now
-    if now.role == "user" and sum(m["role"] != "system" for m in new_body["messages"]) == 1:
-        return "new conversation", now
-    cause = _realign([part.text for part in old], [part.text for part in new[:-1]])
-    if cause == "edited message" and was.role != now.role:
+    if old_part.role == new_part.role and (cause := _volatile_cause(old_part.text, new_part.text)):
+        return cause, new_part
+    if (
+        new_part.text == THINK_START + THINK_END + old_part.text.partition(THINK_END)[2]
+        and old_part.role == "assistant"
+    ):
+        return "dropped reasoning", new_part
+    if (
+        old_part.role != "system"
+        and new_part.role == "system"
+        and (new_part.index or 0) > (old_part.index or 0) + 1
+    ):
+        return "late system message", new_part
+    if new_part.role == "user" and sum(m["role"] != "system" for m in new_body["messages"]) == 1:
+        return "new conversation", new_part
+    cause = _classify_edit([part.text for part in old], [part.text for part in new[:-1]])
+    if cause == "edited message" and old_part.role != new_part.role:
         cause = "dropped message"
-    elif cause == "edited message" and now.role == "assistant":
-        cause = "key order" if _only_reordered(old_body, was, new_body, now) else cause
-    return cause, was if cause == "dropped message" else now
+    elif cause == "edited message" and new_part.role == "assistant":
+        cause = "key order" if _only_reordered(old_body, old_part, new_body, new_part) else cause
+    return cause, old_part if cause == "dropped message" else new_part
 
 
-def _volatile(before: str, after: str) -> str:
-    start = max(shared_length(before, after) - _CONTEXT, 0)
+def _volatile_cause(before: str, after: str) -> str:
+    start = max(common_prefix_length(before, after) - _CONTEXT_CHARS, 0)
     before, after = before[start:], after[start:]
     for cause, pattern in _VOLATILE.items():
         if pattern.sub("", before) == pattern.sub("", after):
@@ -116,10 +126,10 @@ def _tool_cause(old: list[Json], new: list[Json]) -> str:
         return "key order"
     if len(old) == len(new) and all(tool in new for tool in old):
         return "tool order"
-    return _volatile(str(old), str(new)) or "changed tool"
+    return _volatile_cause(str(old), str(new)) or "changed tool"
 
 
-def _only_reordered(old_body: Json, was: Segment, new_body: Json, now: Segment) -> bool:
+def _only_reordered(old_body: Json, old_part: Segment, new_body: Json, new_part: Segment) -> bool:
     """Whether two assistant messages differ only in the order of their calls' arguments."""
 
     def parsed(body: Json, part: Segment) -> object:
@@ -128,26 +138,26 @@ def _only_reordered(old_body: Json, was: Segment, new_body: Json, now: Segment) 
         arguments = [(call["name"], parse_arguments(call["arguments"])) for call in calls]
         return message.get("content") or "", message.get("reasoning_content") or "", arguments
 
-    return parsed(old_body, was) == parsed(new_body, now)
+    return parsed(old_body, old_part) == parsed(new_body, new_part)
 
 
-def _realign(old: list[str], new: list[str]) -> str:
-    """Name the change after which the two run on together for longest."""
+def _classify_edit(old: list[str], new: list[str]) -> str:
+    """Classify the edit: pick the alignment after which the two lists match for longest."""
     if not new:
         return "dropped message"
 
-    def together(i: int, j: int) -> int:
-        return shared_length(old[i:], new[j:])
+    def match_length(i: int, j: int) -> int:
+        return common_prefix_length(old[i:], new[j:])
 
-    def places(texts: list[str], wanted: list[str], start: int) -> list[int]:
+    def indices_of(texts: list[str], wanted: list[str], start: int) -> list[int]:
         found = (i for i in range(start, len(texts)) if [texts[i]] == wanted)
-        return list(islice(found, _REALIGNMENTS))
+        return list(islice(found, _MAX_ALIGNMENTS))
 
     options = [
-        (together(1, 1), "edited message"),
-        *((together(i, 0), "dropped message") for i in places(old, new[:1], 1)),
-        *((together(0, j), "inserted message") for j in places(new, old[:1], 1)),
-        *((together(i, 1), "replaced history") for i in places(old, new[1:2], 2)),
+        (match_length(1, 1), "edited message"),
+        *((match_length(i, 0), "dropped message") for i in indices_of(old, new[:1], 1)),
+        *((match_length(0, j), "inserted message") for j in indices_of(new, old[:1], 1)),
+        *((match_length(i, 1), "replaced history") for i in indices_of(old, new[1:2], 2)),
     ]
     length, cause = max(options, key=lambda option: option[0])
     return "replaced history" if not length and len(new) < len(old) else cause

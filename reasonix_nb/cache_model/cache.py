@@ -4,12 +4,12 @@ from collections.abc import Hashable
 
 from msgspec import Struct
 
-from reasonix_nb.cache_model.tokens import WIDTH, Tokens, count
+from reasonix_nb.cache_model.tokens import TOKEN_BYTES, Tokens, count
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import ALIASES, PRO
 
-STEP = 128
+PAGE_TOKENS = 128
 
 
 class CacheRules(Struct, frozen=True):
@@ -25,8 +25,8 @@ class CacheRules(Struct, frozen=True):
     def __post_init__(self) -> None:
         if not (self.lifetime >= 0 and self.write_delay >= 0 and self.interval >= 0):
             raise ReasonixError("lifetime, write_delay and interval cannot be negative.")
-        if self.interval % STEP:
-            raise ReasonixError(f"interval must be a multiple of {STEP} tokens.")
+        if self.interval % PAGE_TOKENS:
+            raise ReasonixError(f"interval must be a multiple of {PAGE_TOKENS} tokens.")
 
 
 def model_of(body: Json) -> str:
@@ -35,14 +35,14 @@ def model_of(body: Json) -> str:
 
 
 def hit_limit(body: Json, prompt_tokens: int, stored_tokens: int) -> int:
-    """The most that a request can hit of a stored text with which it begins."""
+    """The maximum hit, in tokens, for a prompt whose first `stored_tokens` are cached."""
     # V4.1 always computes its last 128 tokens or more. Pro is still V4.
-    usable = prompt_tokens if model_of(body) == PRO else prompt_tokens - STEP
-    return max(min(usable, stored_tokens), 0) // STEP * STEP
+    usable = prompt_tokens if model_of(body) == PRO else prompt_tokens - PAGE_TOKENS
+    return max(min(usable, stored_tokens), 0) // PAGE_TOKENS * PAGE_TOKENS
 
 
 class PrefixCache:
-    """Holds one number for each distinct 128-token page, however many prompts share it."""
+    """A simulated cache. It stores one hash per distinct 128-token page, shared by all prompts."""
 
     def __init__(self, rules: CacheRules | None = None) -> None:
         self._rules = rules or CacheRules()
@@ -51,30 +51,35 @@ class PrefixCache:
 
     def serve(self, body: Json, prompt: Tokens, output: Tokens, at: float) -> int:
         """The number of prompt tokens that hit. Stores the prompt and its output."""
-        pages = _pages((model_of(body), body.get("user_id")), prompt + output)
-        asked = count(prompt) // STEP
-        known = stored = 0
-        for page in pages[:asked]:
+        pages = _page_hashes((model_of(body), body.get("user_id")), prompt + output)
+        prompt_pages = count(prompt) // PAGE_TOKENS
+        matched = stored = 0
+        for page in pages[:prompt_pages]:
             if page not in self._last_used or at - self._last_used[page] > self._rules.lifetime:
                 break
-            known += 1
+            matched += 1
             if page in self._entries and self._entries[page] <= at:
-                stored = known
+                stored = matched
 
-        for page in pages[known:]:
+        for page in pages[matched:]:
             if at - self._last_used.get(page, at) > self._rules.lifetime:
                 self._entries.pop(page, None)
         self._last_used.update(dict.fromkeys(pages, at))
-        every = self._rules.interval // STEP
-        for end in {known, asked, len(pages), *(range(0, len(pages), every) if every else ())}:
+        interval_pages = self._rules.interval // PAGE_TOKENS
+        for end in {
+            matched,
+            prompt_pages,
+            len(pages),
+            *(range(0, len(pages), interval_pages) if interval_pages else ()),
+        }:
             if end:
                 self._entries.setdefault(pages[end - 1], at + self._rules.write_delay)
-        return hit_limit(body, count(prompt), stored * STEP)
+        return hit_limit(body, count(prompt), stored * PAGE_TOKENS)
 
 
-def _pages(owner: Hashable, tokens: Tokens) -> list[int]:
-    """A key for each whole page, which stands for that page and all before it."""
-    size, key = STEP * WIDTH, hash(owner)
+def _page_hashes(owner: Hashable, tokens: Tokens) -> list[int]:
+    """A chained hash for each full page, covering that page and all before it."""
+    size, key = PAGE_TOKENS * TOKEN_BYTES, hash(owner)
     return [
         key := hash((key, tokens[end - size : end])) for end in range(size, len(tokens) + 1, size)
     ]

@@ -10,24 +10,26 @@ from reasonix_nb.settings import PRO
 if TYPE_CHECKING:
     from deepseek_recipe import Conversation
 
-# A special token is held as one Unicode noncharacter, so that a message which merely spells one
-# stays plain text, as it does on the server.
-BEGIN, END, SYSTEM, USER, ASSISTANT, THINK, THOUGHT, DSML, IMAGE = map(chr, range(0xFDD0, 0xFDD9))
-SPELLINGS = {
+# Each special token is represented by a marker, one Unicode noncharacter, so that a message which
+# contains the token's text stays plain text, as it does on the server.
+BEGIN, END, SYSTEM, USER, ASSISTANT, THINK_START, THINK_END, DSML, IMAGE = map(
+    chr, range(0xFDD0, 0xFDD9)
+)
+SPECIAL_TOKENS = {
     BEGIN: "<｜begin▁of▁sentence｜>",
     END: "<｜end▁of▁sentence｜>",
     SYSTEM: "<｜System｜>",
     USER: "<｜User｜>",
     ASSISTANT: "<｜Assistant｜>",
-    THINK: "<think>",
-    THOUGHT: "</think>",
+    THINK_START: "<think>",
+    THINK_END: "</think>",
     DSML: "｜DSML｜",
     IMAGE: "<｜image｜>",
 }
-_MARKS = {spelling: mark for mark, spelling in SPELLINGS.items()}
+_MARKERS = {token: marker for marker, token in SPECIAL_TOKENS.items()}
 
 
-class Invalid(ReasonixError):
+class InvalidRequest(ReasonixError):
     """DeepSeek would answer this request with a 400."""
 
 
@@ -51,15 +53,15 @@ def validate(request: Json | bytes, model: str) -> "Conversation":
     try:
         return recipe.ChatCompletionRequest(request).convert(options).conversation
     except recipe.ConversionError as error:
-        raise Invalid(str(error)) from None
+        raise InvalidRequest(str(error)) from None
     except ValueError as error:
-        raise Invalid(
+        raise InvalidRequest(
             f"Failed to deserialize the JSON body into the target type: {error}"
         ) from None
 
 
 def render(body: Json) -> str:
-    """The prompt as the model reads it, with a mark for each special token."""
+    """The prompt as the model reads it, with a marker for each special token."""
     conversation = validate(body, body["model"])
     import deepseek_recipe as recipe
 
@@ -67,6 +69,6 @@ def render(body: Json) -> str:
     rendered = encoding().render_conversation(conversation)
     text, parts, done = rendered.prompt, [], 0
     for start, end in rendered.special_ranges:
-        parts.append(text[done:start] + _MARKS.get(text[start:end], ""))
+        parts.append(text[done:start] + _MARKERS.get(text[start:end], ""))
         done = end
     return "".join([*parts, text[done:]])

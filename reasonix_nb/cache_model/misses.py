@@ -14,9 +14,9 @@ EXPIRY = "expiry"
 NOT_STORED = "not stored yet"
 
 # DeepSeek says that entries last "hours to days" and take "seconds" to build.
-_MAY_EXPIRE = 3600
-_MAY_BE_UNWRITTEN = 10
-_RENDERED = (
+_MIN_LIFETIME_SECONDS = 3600
+_MAX_WRITE_SECONDS = 10
+_PROMPT_FIELDS = (
     "model",
     "user_id",
     "thinking",
@@ -27,6 +27,8 @@ _RENDERED = (
 
 
 class Sent(Struct):
+    """A request that was sent, with its time and the token counts that the server reported."""
+
     body: Json
     at: float
     prompt_tokens: int | None = None
@@ -40,28 +42,28 @@ def miss_reason(previous: Sent | None, current: Sent) -> str:
     old, new = previous.body, current.body
     if not _extends(old, new) and (found := find_break(old, segments(old), new, segments(new))):
         return found.phrase
-    return _unbroken_reason(previous, current)
+    return _reason_without_break(previous, current)
 
 
-def _unbroken_reason(previous: Sent, current: Sent) -> str:
+def _reason_without_break(previous: Sent, current: Sent) -> str:
     """The reason when `current` begins with all of `previous`."""
     idle = current.at - previous.at
     if current.hit_tokens is None or not (current.prompt_tokens and previous.prompt_tokens):
         return EXPIRY if idle > CacheRules().lifetime else NEW_TEXT
-    # The last token opens the answer, and is not always sent again as it was.
-    due = hit_limit(current.body, current.prompt_tokens, previous.prompt_tokens - 1)
-    if current.hit_tokens >= due:
+    # The last token starts the reply, and the next request may not repeat it unchanged.
+    expected = hit_limit(current.body, current.prompt_tokens, previous.prompt_tokens - 1)
+    if current.hit_tokens >= expected:
         return NEW_TEXT
-    if idle > _MAY_EXPIRE:
+    if idle > _MIN_LIFETIME_SECONDS:
         return EXPIRY
-    return NOT_STORED if idle < _MAY_BE_UNWRITTEN else "evicted"
+    return NOT_STORED if idle < _MAX_WRITE_SECONDS else "evicted"
 
 
 def _extends(old: Json, new: Json) -> bool:
-    """A quick test, which may say no to a request that does extend the old one."""
+    """A fast check, with false negatives but no false positives."""
     shared = len(old["messages"])
     return (
-        all(old.get(field) == new.get(field) for field in _RENDERED)
+        all(old.get(field) == new.get(field) for field in _PROMPT_FIELDS)
         and new["messages"][:shared] == old["messages"]
         and all(message["role"] != "system" for message in new["messages"][shared:])
         # Comparing dictionaries would overlook the order of their keys.

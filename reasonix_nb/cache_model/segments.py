@@ -13,8 +13,8 @@ from reasonix_nb.cache_model.encoder import (
     END,
     IMAGE,
     SYSTEM,
-    THINK,
-    THOUGHT,
+    THINK_END,
+    THINK_START,
     USER,
     has_encoder,
 )
@@ -29,13 +29,15 @@ _STARTS_A_RUN = (SYSTEM, USER, ASSISTANT)
 
 
 class Segment(Struct, frozen=True, gc=False):
+    """One part of a prompt: a message, or text that the chat template adds."""
+
     role: str
     """A message's role, or header, tools, format, or reply for the opening of the answer."""
     text: str
-    lead: str = ""
+    separator: str = ""
     """What joins it to the segment before: a special token or a blank line."""
     index: int | None = None
-    """Its place in the request's `messages`."""
+    """Its index in the request's `messages`."""
 
     @property
     def name(self) -> str:
@@ -86,7 +88,7 @@ def segments(body: Json) -> list[Segment]:
 
 def reply_text(body: Json, reply: Json) -> str:
     """What the model wrote after the prompt of `body` to give the message `reply`."""
-    return _answer(reply, effort_of(body) != "none", body.get("model") == PRO)
+    return _assistant_text(reply, effort_of(body) != "none", body.get("model") == PRO)
 
 
 def prompt_tokens(parts: Sequence[Segment], exact: bool) -> Tokens:
@@ -98,9 +100,9 @@ def token_ends(parts: Sequence[Segment], exact: bool) -> list[int]:
     ends: list[int] = []
     start, run = 0, ""
     for part in parts:
-        if part.lead in _STARTS_A_RUN:
+        if part.separator in _STARTS_A_RUN:
             start, run = ends[-1], ""
-        run += part.lead + part.text
+        run += part.separator + part.text
         ends.append(start + count(encode(run, exact)))
     return ends
 
@@ -120,7 +122,7 @@ def segment_rows(
     for part, start, end in zip(parts, [0, *ends], ends, strict=False):
         if part.role not in ("header", "system", "tools", "format"):
             zone = "log"
-        text = template.spelled(part.lead + part.text)
+        text = template.expand_markers(part.separator + part.text)
         data = text.encode(errors="replace")
         hits = None if hit_tokens is None else max(min(hit_tokens, end) - start, 0)
         rows.append(
@@ -141,13 +143,13 @@ def segment_rows(
 
 
 def _runs(parts: Sequence[Segment]) -> list[str]:
-    """Tokens never span a special token, so each run can be encoded once and remembered."""
+    """Split at special tokens. No token spans one, so each run can be encoded once and cached."""
     runs = [""]
     for part in parts:
-        if part.lead in _STARTS_A_RUN:
-            runs.append(part.lead + part.text)
+        if part.separator in _STARTS_A_RUN:
+            runs.append(part.separator + part.text)
         else:
-            runs[-1] += part.lead + part.text
+            runs[-1] += part.separator + part.text
     return runs
 
 
@@ -157,60 +159,64 @@ def _segments(body: Json) -> Iterator[Segment]:
     system, log = _in_prompt_order(body["messages"], pro)
     wants_json = (body.get("response_format") or {}).get("type") == "json_object"
     has_system = not pro and (system or tools or wants_json or effort != "none")
-    yield Segment("header", BEGIN + SYSTEM * bool(has_system) + template.effort_line(effort, pro))
+    start = BEGIN + SYSTEM if has_system else BEGIN
+    yield Segment("header", start + template.effort_line(effort, pro))
 
-    opening = [
-        Segment("system", text_of(message), ("\n\n" if pro else SYSTEM) * bool(place), index)
-        for place, (index, message) in enumerate(system)
+    between_system = "\n\n" if pro else SYSTEM
+    system_segments = [
+        Segment("system", text_of(message), between_system if position else "", index)
+        for position, (index, message) in enumerate(system)
     ]
-    first = len(opening) if pro else 1
-    yield from opening[:first]
+    first = len(system_segments) if pro else 1
+    yield from system_segments[:first]
     if tools:
         yield Segment("tools", template.tool_block(tools, pro))
     if wants_json:
         yield Segment("format", template.json_format(pro))
-    yield from opening[first:]
+    yield from system_segments[first:]
 
-    thinks, last_role, blank = bool(tools) and effort != "none", "", False
+    has_reasoning, last_role, blank = bool(tools) and effort != "none", "", False
     for index, message in log:
         role = message["role"]
         if role == "assistant":
-            text = (THINK if thinks else THOUGHT) + _answer(message, thinks, pro)
+            text = (THINK_START if has_reasoning else THINK_END) + _assistant_text(
+                message, has_reasoning, pro
+            )
             yield Segment(role, text, ASSISTANT, index)
         elif role in _SYSTEM_ROLES:
             yield Segment("system", text_of(message), SYSTEM, index)
         else:
             text = text_of(message, image)
             text = f"<tool_result>{text}</tool_result>" if role == "tool" else text
-            lead = "\n\n" if last_role in ("user", "tool") else USER
+            separator = "\n\n" if last_role in ("user", "tool") else USER
             # Pro merges user messages that follow each other, and skips the empty ones.
             merges = pro and role == last_role == "user"
-            yield Segment(role, text, "" if merges and (blank or not text) else lead, index)
+            yield Segment(role, text, "" if merges and (blank or not text) else separator, index)
             blank = not text and (blank or not merges)
         last_role = role
 
     forced = tools and (body.get("tool_choice") or "auto") != "auto"
-    opener = THOUGHT if effort == "none" else THINK
-    yield Segment("reply", opener + template.calls_opening(pro) * bool(forced), ASSISTANT)
+    opener = THINK_END if effort == "none" else THINK_START
+    yield Segment("reply", opener + (template.calls_opening(pro) if forced else ""), ASSISTANT)
 
 
-def _answer(message: Json, thinks: bool, pro: bool) -> str:
+def _assistant_text(message: Json, has_reasoning: bool, pro: bool) -> str:
     text = text_of(message)
-    if thinks:
-        text = (message.get("reasoning_content") or "") + THOUGHT + text
+    if has_reasoning:
+        text = (message.get("reasoning_content") or "") + THINK_END + text
     if calls := message.get("tool_calls"):
         pairs = [(call["function"]["name"], call["function"]["arguments"]) for call in calls]
         text += template.calls_block(tuple(pairs), pro)
     return text + END
 
 
-_Numbered = list[tuple[int, Json]]
+_IndexedMessages = list[tuple[int, Json]]
 
 
-def _in_prompt_order(messages: list[Json], pro: bool) -> tuple[_Numbered, _Numbered]:
-    """Pro lifts every system message to the top. Both models put results in call order."""
-    system: _Numbered = []
-    log: _Numbered = []
+def _in_prompt_order(messages: list[Json], pro: bool) -> tuple[_IndexedMessages, _IndexedMessages]:
+    """Pro moves every system message to the top. Both models put tool results in call order."""
+    system: _IndexedMessages = []
+    log: _IndexedMessages = []
     ids: list[str] = []
     results = 0
     for entry in enumerate(messages):
@@ -222,7 +228,7 @@ def _in_prompt_order(messages: list[Json], pro: bool) -> tuple[_Numbered, _Numbe
         if role == "assistant":
             ids, results = [call.get("id") for call in message.get("tool_calls") or ()], 0
         elif role == "tool" and (results := results + 1) == len(ids) > 1:
-            order = {call_id: place for place, call_id in enumerate(ids)}
+            order = {call_id: position for position, call_id in enumerate(ids)}
             log[-results:] = sorted(
                 log[-results:], key=lambda pair: order.get(pair[1].get("tool_call_id", ""), 0)
             )

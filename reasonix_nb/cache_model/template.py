@@ -1,6 +1,6 @@
 """What DeepSeek puts around the messages of a prompt.
 
-The wording is asked of its encoder. Without the encoder, a stand-in of that length takes its place.
+The text comes from its encoder. Without the encoder, a placeholder of the same length is used.
 """
 
 import json
@@ -10,7 +10,7 @@ from typing import Any
 from reasonix_nb.cache_model.encoder import (
     BEGIN,
     DSML,
-    SPELLINGS,
+    SPECIAL_TOKENS,
     SYSTEM,
     USER,
     has_encoder,
@@ -26,9 +26,10 @@ _PROBE_TOOL = {"name": "probe", "description": "probe", "parameters": {"type": "
 _PRO_EFFORT_TOKENS = {"low": 0, "high": 79, "max": 92}
 
 
-def spelled(text: str) -> str:
-    for mark, spelling in SPELLINGS.items():
-        text = text.replace(mark, spelling)
+def expand_markers(text: str) -> str:
+    """Replace each marker with the text of its special token."""
+    for marker, token in SPECIAL_TOKENS.items():
+        text = text.replace(marker, token)
     return text
 
 
@@ -37,14 +38,14 @@ def effort_line(effort: str, pro: bool) -> str:
     if effort == "none":
         return ""
     if not has_encoder():
-        return _stand_in(f"effort {effort}", _PRO_EFFORT_TOKENS[effort] if pro else 25)
+        return _placeholder(f"effort {effort}", _PRO_EFFORT_TOKENS[effort] if pro else 25)
     return _around_system(pro, reasoning_effort=effort)[0]
 
 
 @cache
 def json_format(pro: bool) -> str:
     if not has_encoder():
-        return _stand_in("JSON mode", 22)
+        return _placeholder("JSON mode", 22)
     return _around_system(pro, response_format={"type": "json_object"})[1]
 
 
@@ -55,7 +56,7 @@ def tool_block(tools: list[Json], pro: bool) -> str:
 @cache
 def _around_tools(pro: bool) -> tuple[str, str]:
     if not has_encoder():
-        return _stand_in("how to call tools", TOOL_TEXT_TOKENS), "\n"
+        return _placeholder("how to call tools", TOOL_TEXT_TOKENS), "\n"
     block = _around_system(pro, tools=[{"type": "function", "function": _PROBE_TOOL}])[1]
     before, _, after = block.partition(_dumps(_PROBE_TOOL))
     return before, after
@@ -68,7 +69,7 @@ def _around_system(pro: bool, **options: Any) -> tuple[str, str]:
     return before.lstrip(BEGIN + SYSTEM), after
 
 
-def _stand_in(subject: str, tokens: int) -> str:
+def _placeholder(subject: str, tokens: int) -> str:
     return f"\n[DeepSeek's text on {subject}:{' etc' * (tokens - 12)}]\n" if tokens else ""
 
 
@@ -88,7 +89,9 @@ def calls_block(calls: tuple[tuple[str, str], ...], pro: bool) -> str:
             else f'<{parameter} name="{key}" string="false">{_dumps(value)}</{parameter}>'
             for key, value in parse_arguments(arguments).items()
         ]
-        lines += [f'<{invoke} name="{name}">', *(parameters or [""] * (not pro)), f"</{invoke}>"]
+        if not parameters and not pro:
+            parameters = [""]
+        lines += [f'<{invoke} name="{name}">', *parameters, f"</{invoke}>"]
     return calls_opening(pro) + "\n".join([*lines, f"</{wrapper}>"])
 
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from reasonix_nb.lab.server.script import Say as Say
     from reasonix_nb.lab.server.script import call as call
 
-_HOMES = {
+_EXPORTS = {
     "Analysis": "lab.analysis.report",
     "analyze": "lab.analysis.report",
     "Capture": "lab.analysis.capture",
@@ -38,5 +38,5 @@ _HOMES = {
     "practice": "lab.lessons",
     "token_ids": "cache_model.tokens",
 }
-__all__ = list(_HOMES)
-__getattr__, __dir__ = lazy.exports(_HOMES)
+__all__ = list(_EXPORTS)
+__getattr__, __dir__ = lazy.exports(_EXPORTS)

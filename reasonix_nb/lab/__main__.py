@@ -14,11 +14,11 @@ from reasonix_nb.llm.messages import Json
 
 _CALL = re.compile(r"^!([\w-]+) *(.*)\n?", re.MULTILINE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_one_at_a_time = threading.Lock()
+_terminal_lock = threading.Lock()
 
 
 def typed_reply(body: Json) -> Say:
-    with _one_at_a_time:
+    with _terminal_lock:
         messages = body["messages"]
         answered = [n for n, message in enumerate(messages, 1) if message["role"] == "assistant"]
         for message in messages[max(answered, default=0) :]:

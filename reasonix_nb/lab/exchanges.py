@@ -1,4 +1,4 @@
-"""Requests with what came of them."""
+"""Recorded requests and their responses."""
 
 from msgspec import Struct
 
@@ -6,15 +6,17 @@ from reasonix_nb.llm.messages import Json, Usage
 
 
 class Exchange(Struct, omit_defaults=True):
+    """One request and its response."""
+
     body: Json
     at: float | None = None
     """When the request arrived, as `time.time()` gives it."""
     status: int = 200
     reply: Json | None = None
     usage: Json | None = None
-    """As on the wire; None if the client was never told."""
+    """In wire format; None if the client never received it."""
     whole: bool = True
-    """Whether a reply was delivered to its end."""
+    """Whether the complete reply was delivered."""
     error: str = ""
 
     @property
@@ -26,11 +28,11 @@ class Exchange(Struct, omit_defaults=True):
 
 
 def share_messages(earlier: Json, body: Json) -> None:
-    """Make `body` reuse what `earlier` holds, so that a conversation is kept in memory once."""
+    """Make `body` share equal messages with `earlier`, so each is stored in memory once."""
     messages = body["messages"]
-    for place, (old, new) in enumerate(zip(earlier["messages"], messages, strict=False)):
+    for index, (old, new) in enumerate(zip(earlier["messages"], messages, strict=False)):
         if old == new:
-            messages[place] = old
+            messages[index] = old
 
 
 def wire_usage(usage: Usage | None) -> Json | None:

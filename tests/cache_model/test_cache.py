@@ -16,7 +16,7 @@ def test_a_hit_ends_at_a_stored_boundary_rounded_down_to_128():
     assert cache.serve(PRO, A + B + C, b"", 2) == 512
 
 
-def test_a_shared_start_hits_only_from_the_third_request():
+def test_a_shared_prefix_hits_only_from_the_third_request():
     cache = PrefixCache()
     assert [cache.serve(PRO, A + end, b"", 0) for end in (B, C, D)] == [0, 0, 256]
 

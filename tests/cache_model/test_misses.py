@@ -23,7 +23,7 @@ def test_a_first_request_is_a_cold_start_unless_something_hit():
         (1, 512, "not stored yet"),
     ],
 )
-def test_an_extension_is_judged_by_the_reported_hit_and_the_pause(idle, hit, reason):
+def test_an_appended_requests_reason_depends_on_reported_hits_and_idle_time(idle, hit, reason):
     assert miss_reason(Sent(OLD, 0, 1000, 0), Sent(NEW, idle, 1300, hit)) == reason
 
 

@@ -63,7 +63,7 @@ def bodies(draw):
 
 @settings(derandomize=True, deadline=None, max_examples=300, database=None)
 @given(bodies())
-def test_segments_spell_the_prompt_that_deepseeks_encoder_renders(body):
+def test_segments_join_to_the_prompt_that_deepseeks_encoder_renders(body):
     import deepseek_recipe as recipe
 
     encoding = recipe.DeepseekV4Encoding if "pro" in body["model"] else recipe.DeepseekV41Encoding
@@ -113,6 +113,6 @@ def test_counts_are_marked_as_estimates_without_the_encoder_or_when_scaled(unins
 
 
 @pytest.mark.parametrize("body", [{}, {"messages": "hi"}, {"messages": [{"content": "x"}]}])
-def test_something_that_is_no_request_is_refused(body):
+def test_a_malformed_request_is_refused(body):
     with pytest.raises(ReasonixError, match="not a chat-completions request"):
         segments(body)

@@ -42,7 +42,7 @@ def test_a_break_shows_the_offset_both_sides_and_what_it_cost():
     assert row.price == pytest.approx(lab.analyze(ticking).cost - lab.analyze(steady).cost)
 
 
-def test_interleaved_conversations_are_each_compared_with_their_own_past():
+def test_interleaved_conversations_are_compared_separately():
     others = [with_system(body, "You are a poet.") for body in BODIES]
     mixed = [body for pair in zip(BODIES, others, strict=True) for body in pair]
     assert list(lab.analyze(mixed).breaks.index) == [0, 1]
@@ -57,8 +57,8 @@ def test_a_reply_that_is_not_sent_back_as_written_is_a_break():
     breaks = lab.vary(SAMPLE[:3], strip_reasoning=True).breaks
     assert breaks.loc[2].cause == "dropped reasoning"
     first, second = SAMPLE[:2]
-    told = lab.Exchange(first.body, reply=first.reply | {"content": "Let me look."})
-    assert lab.analyze([told, second]).breaks.loc[1].segment == "messages[2]"
+    altered = lab.Exchange(first.body, reply=first.reply | {"content": "Let me look."})
+    assert lab.analyze([altered, second]).breaks.loc[1].segment == "messages[2]"
 
 
 def test_an_unknown_model_has_no_price_unless_one_is_assumed():
@@ -71,13 +71,13 @@ def test_an_unknown_model_has_no_price_unless_one_is_assumed():
 def test_without_the_encoder_counts_are_marked_as_estimates(uninstall_encoder):
     exact = lab.analyze(SAMPLE)
     uninstall_encoder()
-    rough = lab.analyze(SAMPLE)
-    assert rough.requests.estimated.all()
-    assert "estimates" in rough.strips().html
-    assert rough.cost == pytest.approx(exact.cost, rel=0.3)
+    estimate = lab.analyze(SAMPLE)
+    assert estimate.requests.estimated.all()
+    assert "estimates" in estimate.strips().html
+    assert estimate.cost == pytest.approx(exact.cost, rel=0.3)
 
 
-def test_snapshots_and_diffs_reach_any_request_and_keep_text_as_text():
+def test_snapshots_and_diffs_work_for_any_request_and_escape_html():
     analysis = lab.analyze([*BODIES[:3], with_system(BODIES[3], "<img src=x onerror=f()>")])
     assert analysis.prefix(2).hit_tokens.sum() == analysis.requests.hit_tokens[2]
     assert analysis.prompt(1).endswith("<｜Assistant｜><think>")
@@ -103,7 +103,7 @@ def test_snapshots_and_diffs_reach_any_request_and_keep_text_as_text():
         ),
     ],
 )
-def test_a_bad_file_is_refused_with_the_place(tmp_path, text, message):
+def test_a_bad_file_is_refused_with_the_error_location(tmp_path, text, message):
     (tmp_path / "a.jsonl").write_text(text)
     with pytest.raises(ReasonixError, match=message):
         lab.analyze(tmp_path / "a.jsonl")
@@ -173,6 +173,6 @@ def test_compaction_pays_for_its_summary_at_any_request():
         assert all(lab.token_ids(exchange.body) for exchange in compacted.exchanges)
 
 
-def test_an_unknown_change_lists_the_real_ones():
+def test_an_unknown_change_lists_the_valid_ones():
     with pytest.raises(ReasonixError, match="shuffle_tools"):
         lab.vary(SAMPLE, shuffle=True)

@@ -19,8 +19,10 @@ def run(name, **wanted):
     for cell, following in zip(notebook.cells, [*notebook.cells[1:], None], strict=True):
         cells.append(cell)
         if "exercise" in cell.metadata.get("tags", ()):
-            marking = cell.source.split("\n\n", 1)[1]
-            cells.append(nbformat.v4.new_code_cell(SOLUTION.search(following.source)[1] + marking))
+            checking_code = cell.source.split("\n\n", 1)[1]
+            cells.append(
+                nbformat.v4.new_code_cell(SOLUTION.search(following.source)[1] + checking_code)
+            )
     wanted |= {"requests": "server.requests", "statuses": "[e.status for e in server.exchanges]"}
     fields = ", ".join(f"{key}={expression}" for key, expression in wanted.items())
     cells.append(
@@ -99,10 +101,10 @@ def test_prefix_caching():
 
 def test_audit_your_agent():
     found = run("audit-your-agent", saving="mine.cost / audit.cost")
-    original, without_clock, _, mended = (found["requests"][n : n + 12] for n in (0, 12, 24, 36))
+    original, without_clock, _, fixed = (found["requests"][n : n + 12] for n in (0, 12, 24, 36))
     assert set(causes(original)) == {"cold start", "timestamp", "edited message"}
     assert set(causes(without_clock)) == {"cold start", "changed tool", "edited message"}
-    assert causes(mended) == ["cold start"]
+    assert causes(fixed) == ["cold start"]
     assert found["saving"] < 0.5
     assert re.search(r"effort is lowered +100% +0%", found["printed"])
     assert re.search(r"another order +0% +9\d%", found["printed"])
@@ -130,7 +132,7 @@ def test_each_lesson_is_tested_and_stored_with_outputs_that_name_no_machine(name
         assert (LESSONS / link).exists()
 
 
-def test_practice_keeps_away_from_the_users_home_and_can_start_afresh(home):
+def test_practice_does_not_write_to_the_users_home_and_can_restart(home):
     prompt = "%%reasonix\nHello"
     cells = [
         "%load_ext reasonix_nb\nfrom reasonix_nb import lab\nserver = lab.practice('First.')",

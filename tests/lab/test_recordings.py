@@ -28,7 +28,7 @@ def test_prompt_counts_equal_those_that_deepseek_reported(test_data):
     assert list(table.prompt_tokens) == reported
 
 
-def test_a_recorded_loss_of_the_cache_is_put_down_to_the_tools(test_data):
+def test_a_recorded_cache_miss_is_attributed_to_changed_tools(test_data):
     path = test_data / "recordings/deepseek/06_json_tools_changed_cache_reset.json"
     breaks = lab.analyze([exchange["request"] for exchange in json.loads(path.read_text())]).breaks
     assert breaks.cause.to_dict() == {0: "cold start", 1: "changed tool"}

@@ -142,7 +142,7 @@ def test_the_key_is_checked_on_every_route(server, post, client):
     assert client.get(f"{server.url}/user/balance", headers=key).json()["is_available"]
 
 
-def test_on_matches_the_prompt_and_not_the_notes_and_can_be_played_again(server, post):
+def test_on_matches_the_prompt_but_not_context_notes_and_is_reusable(server, post):
     server.on("plot", Fault("busy"), "one", "two")
     noted = user("<notebook>\nplot(x)\n</notebook>\n<note>plot</note>\n\nhello")
     assert "needs a key" in message(post(noted))["content"]
@@ -174,10 +174,10 @@ def test_http_faults(server, post, kind, status):
 
 def test_broken_streams_end_without_done(server, post):
     server.add(Fault("cut", LONG), Fault("error_in_200"), Fault("empty_body"))
-    cut, erring, empty = (events(post(stream=True)) for _ in range(3))
+    cut, errored, empty = (events(post(stream=True)) for _ in range(3))
     assert len(cut) > 9
     assert all("usage" not in chunk and chunk != "[DONE]" for chunk in cut)
-    assert [list(chunk) for chunk in erring] == [["error"]]
+    assert [list(chunk) for chunk in errored] == [["error"]]
     assert empty == []
     assert not any(exchange.whole for exchange in server.exchanges)
 

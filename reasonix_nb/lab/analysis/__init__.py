@@ -1,1 +1,1 @@
-"""The cache lab: what the cache makes of a list of requests."""
+"""The cache lab: predicted hits, misses and costs for a list of requests."""

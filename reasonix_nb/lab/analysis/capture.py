@@ -25,7 +25,7 @@ _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
     """Use as `httpx.Client(transport=capture)`, or likewise with `AsyncClient`.
 
-    Headers and addresses are not kept, and secrets inside messages become placeholders.
+    Headers and URLs are not kept, and secrets inside messages become placeholders.
     `through` is the transport that does the sending, for a proxy or a private certificate.
     """
 
@@ -39,18 +39,20 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
         return f"<Capture: {len(self.exchanges)} requests>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a JSONL file, for its owner alone, that `analyze` reads."""
+        """Write a JSONL file that `analyze` reads, readable only by its owner."""
         write_private(Path(path).absolute(), "".join(map(line_of, self.exchanges)).encode())
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         self._through = self._through or httpx.HTTPTransport()
         at, content = time.time(), request.read()
-        return self._watch(request, content, at, self._through.handle_request(request))
+        return self._record_request(request, content, at, self._through.handle_request(request))
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         self._through = self._through or httpx.AsyncHTTPTransport()
         at, content = time.time(), await request.aread()
-        return self._watch(request, content, at, await self._through.handle_async_request(request))
+        return self._record_request(
+            request, content, at, await self._through.handle_async_request(request)
+        )
 
     def close(self) -> None:
         if self._through:
@@ -60,7 +62,7 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
         if self._through:
             await self._through.aclose()
 
-    def _watch(
+    def _record_request(
         self, request: httpx.Request, content: bytes, at: float, response: httpx.Response
     ) -> httpx.Response:
         try:
@@ -76,24 +78,24 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
                 share_messages(self.exchanges[-1].body, exchange.body)
             self.exchanges.append(exchange)
         if exchange.status == 200:
-            response.stream = _Copying(
-                response.stream, lambda data: self._finish(exchange, response.headers, data)
+            response.stream = _TeeStream(
+                response.stream, lambda data: self._record_reply(exchange, response.headers, data)
             )
         return response
 
-    def _finish(self, exchange: Exchange, headers: httpx.Headers, data: bytes) -> None:
-        assembly = StreamAccumulator(lambda event: None)
-        # A reply that cannot be read is the program's business, not a reason to fail it.
+    def _record_reply(self, exchange: Exchange, headers: httpx.Headers, data: bytes) -> None:
+        accumulator = StreamAccumulator(lambda event: None)
+        # A reply that cannot be parsed must not break the program being recorded.
         with suppress(RetryableError, httpx.DecodingError):
             data = httpx.Response(200, headers=headers, content=data).content
             events = [line[5:] for line in data.splitlines() if line.startswith(b"data:")]
             for event in events or [data]:
                 if event.strip() != b"[DONE]":
-                    assembly.add(event)
-        if assembly.finish_reason:
+                    accumulator.add(event)
+        if accumulator.finish_reason:
             with self._lock:
-                exchange.reply = self._masked(assembly.reply().message.wire())
-            exchange.usage, exchange.whole = wire_usage(assembly.usage), True
+                exchange.reply = self._masked(accumulator.reply().message.wire())
+            exchange.usage, exchange.whole = wire_usage(accumulator.usage), True
 
     def _masked(self, value: Any) -> Any:
         if isinstance(value, dict):
@@ -103,11 +105,11 @@ class Capture(httpx.BaseTransport, httpx.AsyncBaseTransport):
         return self._redactor.masked(value)
 
 
-class _Copying(httpx.SyncByteStream, httpx.AsyncByteStream):
-    """Passes a response on as it arrives, and hands over a copy when it is closed."""
+class _TeeStream(httpx.SyncByteStream, httpx.AsyncByteStream):
+    """Forwards a response as it arrives, and passes a copy to a callback when it is closed."""
 
-    def __init__(self, stream: Any, done: Callable[[bytes], None]) -> None:
-        self._stream, self._done = stream, done
+    def __init__(self, stream: Any, on_close: Callable[[bytes], None]) -> None:
+        self._stream, self._on_close = stream, on_close
         self._copy = bytearray()
 
     def __iter__(self) -> Iterator[bytes]:
@@ -122,8 +124,8 @@ class _Copying(httpx.SyncByteStream, httpx.AsyncByteStream):
 
     def close(self) -> None:
         self._stream.close()
-        self._done(bytes(self._copy))
+        self._on_close(bytes(self._copy))
 
     async def aclose(self) -> None:
         await self._stream.aclose()
-        self._done(bytes(self._copy))
+        self._on_close(bytes(self._copy))

@@ -1,4 +1,4 @@
-"""The strips and the bill, as HTML and as text."""
+"""The bar chart of each request's tokens and cost, as HTML and as text."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,8 +6,8 @@ from html import escape
 
 from reasonix_nb.lab.analysis.replay import Outcome
 
-_GLYPHS = 48
-_WIDTH = 380
+_TEXT_WIDTH = 48
+_PIXEL_WIDTH = 380
 _HATCH = "repeating-linear-gradient(135deg,rgba(230,120,20,.95) 0 3px,rgba(230,120,20,.5) 3px 6px)"
 _KINDS = (
     ("hit", "█", "background-color:rgba(40,130,210,.8)"),
@@ -18,6 +18,8 @@ _KINDS = (
 
 @dataclass(frozen=True)
 class Picture:
+    """A display object with a plain-text and an HTML form."""
+
     text: str
     html: str
 
@@ -46,10 +48,10 @@ def dollars(cost: float | None) -> str:
 
 
 def strips(outcomes: Sequence[Outcome], estimated: bool, scale: int = 0) -> Picture:
-    """`scale` is the least number of tokens that the full width stands for."""
+    """Draw a bar for each request. The full width represents at least `scale` tokens."""
     scale = max(scale, *(sum(_sizes(outcome)) for outcome in outcomes))
     summary = (
-        f"{len(outcomes)} request{'s' * (len(outcomes) > 1)}, "
+        f"{len(outcomes)} request{'s' if len(outcomes) > 1 else ''}, "
         f"{hit_rate(outcomes):.1%} of prompt tokens hit, "
         f"cost {dollars(total(outcome.cost for outcome in outcomes))}"
     )
@@ -57,25 +59,27 @@ def strips(outcomes: Sequence[Outcome], estimated: bool, scale: int = 0) -> Pict
     caveat = f"Predicted by the cache model. Token counts are {counts}."
     if unknown := sum(outcome.output_tokens is None for outcome in outcomes):
         caveat += f" Replies not recorded, so not priced: {unknown}."
-    key = "  ".join(f"{glyph} {name}" for name, glyph, _ in _KINDS)
-    legend = " &nbsp; ".join(f"{_bar(glyph, paint, 14)} {name}" for name, glyph, paint in _KINDS)
+    text_legend = "  ".join(f"{glyph} {name}" for name, glyph, _ in _KINDS)
+    legend = " &nbsp; ".join(f"{_bar(glyph, style, 14)} {name}" for name, glyph, style in _KINDS)
     head = _row(["#", legend, "hit", "miss", "cost", "why it missed"], "th")
     lines, rows = [], []
     for outcome in outcomes:
         sizes = _sizes(outcome)
         glyphs = _glyphs(sizes, scale)
-        figures = [f"{sizes[0]:,}", f"{sizes[1]:,}", dollars(outcome.cost)]
+        numbers = [f"{sizes[0]:,}", f"{sizes[1]:,}", dollars(outcome.cost)]
         lines.append(
-            f"{outcome.number:>4} {''.join(glyphs):<{_GLYPHS}} "
-            f"{''.join(f'{figure:>10}' for figure in figures)}  {outcome.reason}"
+            f"{outcome.number:>4} {''.join(glyphs):<{_TEXT_WIDTH}} "
+            f"{''.join(f'{number:>10}' for number in numbers)}  {outcome.reason}"
         )
         bars = "".join(
-            _bar(text, paint, size * _WIDTH / scale)
-            for text, size, (_, _, paint) in zip(glyphs, sizes, _KINDS, strict=True)
+            _bar(text, style, size * _PIXEL_WIDTH / scale)
+            for text, size, (_, _, style) in zip(glyphs, sizes, _KINDS, strict=True)
         )
         reason = f"<b>{escape(outcome.reason)}</b>" if outcome.broke else outcome.reason
-        rows.append(_row([str(outcome.number), bars, *figures, reason], "td"))
-    titles = f"{'#':>4} {key:<{_GLYPHS}} {'hit':>10}{'miss':>10}{'cost':>10}  why it missed"
+        rows.append(_row([str(outcome.number), bars, *numbers, reason], "td"))
+    titles = (
+        f"{'#':>4} {text_legend:<{_TEXT_WIDTH}} {'hit':>10}{'miss':>10}{'cost':>10}  why it missed"
+    )
     return Picture(
         "\n".join([summary, titles, *lines, caveat]),
         framed(
@@ -93,23 +97,23 @@ def _sizes(outcome: Outcome) -> tuple[int, int, int]:
 
 
 def _glyphs(sizes: Sequence[int], scale: int) -> list[str]:
-    ends = [round(sum(sizes[:n]) * _GLYPHS / scale) for n in range(len(sizes) + 1)]
+    ends = [round(sum(sizes[:n]) * _TEXT_WIDTH / scale) for n in range(len(sizes) + 1)]
     return [kind[1] * (ends[n + 1] - ends[n]) for n, kind in enumerate(_KINDS)]
 
 
-def _bar(glyphs: str, paint: str, width: float) -> str:
+def _bar(glyphs: str, style: str, width: float) -> str:
     # Viewers that drop styles, as GitHub does, show the glyphs instead.
     return (
         f'<span style="display:inline-block;width:{width:.1f}px;height:12px;overflow:hidden;'
-        f'vertical-align:middle;color:rgba(0,0,0,0);{paint}">{glyphs}</span>'
+        f'vertical-align:middle;color:rgba(0,0,0,0);{style}">{glyphs}</span>'
     )
 
 
 def _row(cells: Sequence[str], tag: str) -> str:
-    sides = ("right", "left", "right", "right", "right", "left")
+    alignments = ("right", "left", "right", "right", "right", "left")
     tagged = (
-        f'<{tag} align="{side}" style="text-align:{side};padding:1px 6px;white-space:nowrap">'
+        f'<{tag} align="{align}" style="text-align:{align};padding:1px 6px;white-space:nowrap">'
         f"{cell}</{tag}>"
-        for side, cell in zip(sides, cells, strict=True)
+        for align, cell in zip(alignments, cells, strict=True)
     )
     return f"<tr>{''.join(tagged)}</tr>"

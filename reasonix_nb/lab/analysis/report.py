@@ -1,4 +1,4 @@
-"""What the cache would make of some requests, as tables and pictures."""
+"""The predicted cache behaviour of a list of requests, as tables and charts."""
 
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
@@ -38,13 +38,15 @@ def analyze(
 
 
 class Analysis:
-    """Requests are numbered from 0, as in `usage()`. Money is in US dollars."""
+    """The result of `analyze`. Requests count from 0, as in `usage()`; costs are in US dollars."""
 
     def __init__(self, exchanges: list[Exchange], rules: CacheRules) -> None:
         self.exchanges, self.rules = exchanges, rules
         self.estimated = not has_encoder()
-        own = settings.load()
-        replay = Replay(rules, PriceList(own.prices, own.holidays), exact=not self.estimated)
+        user_settings = settings.load()
+        replay = Replay(
+            rules, PriceList(user_settings.prices, user_settings.holidays), exact=not self.estimated
+        )
         self.outcomes = list(replay.run(exchanges))
 
     def __repr__(self) -> str:
@@ -82,8 +84,8 @@ class Analysis:
             }
             for outcome, exchange in zip(self.outcomes, self.exchanges, strict=True)
         ]
-        kinds = {"output_tokens": "Int64", "reported_hit_tokens": "Int64", "cost": "float"}
-        return DataFrame(rows).astype(kinds).set_index("request")
+        dtypes = {"output_tokens": "Int64", "reported_hit_tokens": "Int64", "cost": "float"}
+        return DataFrame(rows).astype(dtypes).set_index("request")
 
     @property
     def breaks(self) -> "DataFrame":
@@ -115,7 +117,7 @@ class Analysis:
         return difference(old, self.exchanges[old].body, new, self.exchanges[new].body)
 
     def strips(self) -> pictures.Picture:
-        """A strip for each request, as long as its tokens: hit, miss, output."""
+        """A bar for each request, sized by its hit, miss and output tokens."""
         return pictures.strips(self.outcomes, self.estimated)
 
     def _outcome(self, number: int) -> Outcome:

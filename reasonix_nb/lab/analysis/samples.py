@@ -9,7 +9,7 @@ from reasonix_nb.lab.exchanges import Exchange
 from reasonix_nb.llm.messages import Json, Message, ToolCall
 from reasonix_nb.settings import FLASH
 
-_LONGEST = 2000
+_MAX_REQUESTS = 2000
 _SYSTEM = """\
 You are the data assistant of a chain of bicycle shops. You answer questions about sales by \
 querying the warehouse, and you never guess a figure that you could look up.
@@ -35,8 +35,8 @@ _SHOPS = (
 
 def sample(requests: int = 24) -> list[Exchange]:
     """An append-only conversation. Each question takes two requests: a query, then the answer."""
-    if not (isinstance(requests, int) and 1 <= requests <= _LONGEST):
-        raise ReasonixError(f"A sample has from 1 to {_LONGEST} requests.")
+    if not (isinstance(requests, int) and 1 <= requests <= _MAX_REQUESTS):
+        raise ReasonixError(f"A sample has from 1 to {_MAX_REQUESTS} requests.")
     tools = [_tool(name, *details) for name, details in _TOOLS.items()]
     messages = [Message("system", _SYSTEM).wire()]
     messages += (m.wire() for month in range((requests + 1) // 2) for m in _question(month))
@@ -57,14 +57,14 @@ def _tool(name: str, description: str, argument: str) -> Json:
 
 
 def _question(number: int) -> list[Message]:
-    year, month, dice = 2020 + number // 12, number % 12 + 1, random.Random(number)
+    year, month, rng = 2020 + number // 12, number % 12 + 1, random.Random(number)
     when = f"{calendar.month_name[month]} {year}"
     rows = [
         (
             shop,
-            orders := dice.randint(80, 400),
-            orders * dice.randint(300, 700),
-            dice.randint(0, 30),
+            orders := rng.randint(80, 400),
+            orders * rng.randint(300, 700),
+            rng.randint(0, 30),
         )
         for shop in _SHOPS.split()
     ]

@@ -1,4 +1,4 @@
-"""A widget that redraws the strips and the bill as you change how requests are built."""
+"""A widget that redraws the token chart and the cost as you change how requests are built."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from reasonix_nb.lab.analysis.changes import vary
 from reasonix_nb.lab.analysis.report import Analysis, analyze
 from reasonix_nb.lab.analysis.samples import sample
 
-_BOXES = {
+_CHECKBOXES = {
     "clock": "Clock in the system prompt",
     "shuffle_tools": "Shuffle the tools",
     "strip_reasoning": "Strip earlier reasoning",
@@ -28,7 +28,7 @@ def what_if(source: Any = None) -> "WhatIf":
 
 
 class WhatIf(widgets.VBox):  # type: ignore[misc]
-    """`controls` holds a widget for each change, and `analysis` what is drawn now."""
+    """The what-if widget. `controls` has a widget for each change; `analysis` is the one shown."""
 
     def __init__(self, original: Analysis) -> None:
         self.original = self.analysis = original
@@ -37,7 +37,7 @@ class WhatIf(widgets.VBox):  # type: ignore[misc]
         limits = [len(longest), results, requests, requests]
         boxes = {
             name: widgets.Checkbox(description=label, indent=False, layout={"width": "220px"})
-            for name, label in _BOXES.items()
+            for name, label in _CHECKBOXES.items()
         }
         sliders = {
             name: widgets.IntSlider(
@@ -61,7 +61,7 @@ class WhatIf(widgets.VBox):  # type: ignore[misc]
         self._draw()
 
     def _repr_mimebundle_(self, **options: Any) -> Any:
-        """Viewers without a kernel get the picture as it stands."""
+        """Viewers without a kernel get a static copy of the chart."""
         note, strips = "Run this cell to get the what-if controls.", self.analysis.strips()
         return super()._repr_mimebundle_(**options) | {
             "text/plain": f"{note}\n{strips.text}",
@@ -73,13 +73,15 @@ class WhatIf(widgets.VBox):  # type: ignore[misc]
         self._draw()
 
     def _draw(self) -> None:
-        was, now = self.original, self.analysis
-        scale = max(o.prompt_tokens + (o.output_tokens or 0) for o in was.outcomes)
+        original, current = self.original, self.analysis
+        scale = max(o.prompt_tokens + (o.output_tokens or 0) for o in original.outcomes)
         ratio = (
-            f" This bill is <b>{now.cost / was.cost:.2f}×</b> that."
-            if was.cost and now.cost
+            f" This bill is <b>{current.cost / original.cost:.2f}×</b> that."
+            if original.cost and current.cost
             else ""
         )
-        bill = f"As sent: {was.hit_rate:.1%} hit, cost {pictures.dollars(was.cost)}.{ratio}"
-        strips = pictures.strips(now.outcomes, now.estimated, scale)
-        self._picture.value = pictures.framed(bill) + strips.html
+        cost_line = (
+            f"As sent: {original.hit_rate:.1%} hit, cost {pictures.dollars(original.cost)}.{ratio}"
+        )
+        strips = pictures.strips(current.outcomes, current.estimated, scale)
+        self._picture.value = pictures.framed(cost_line) + strips.html

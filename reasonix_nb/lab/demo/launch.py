@@ -19,7 +19,7 @@ from reasonix_nb.storage import private_folder
 NOTEBOOK = "bakery.ipynb"
 
 
-def launch(lab_options: Sequence[str], say: Callable[[str], None]) -> int:
+def launch(lab_options: Sequence[str], echo: Callable[[str], None]) -> int:
     if not all(map(importlib.util.find_spec, ("jupyterlab", "matplotlib"))):
         raise ReasonixError("The demo needs two more packages: pip install jupyterlab matplotlib")
     settings = load()
@@ -27,21 +27,21 @@ def launch(lab_options: Sequence[str], say: Callable[[str], None]) -> int:
     folder = Path(tempfile.mkdtemp(prefix="copy-", dir=private_folder(settings.folder / "demo")))
     for file in Path(__file__).with_name("files").glob("bakery*"):
         shutil.copyfile(file, folder / file.name)
-    say(f"Your working copy is {folder / NOTEBOOK}")
+    echo(f"Your working copy is {folder / NOTEBOOK}")
     with ExitStack() as stack:
         if endpoint.key or not endpoint.is_deepseek:
-            say(f"Prompts go to {endpoint.model} at {endpoint.url}.")
+            echo(f"Prompts go to {endpoint.model} at {endpoint.url}.")
         else:
             environment["REASONIX_BASE_URL"] = stack.enter_context(practice_server()).url
-            # Simulated figures stay out of the user's real ledger.
+            # Simulated usage stays out of the user's real ledger.
             environment["REASONIX_HOME"] = str(folder / ".reasonix")
-            say(
+            echo(
                 "There is no API key, so the practice server answers: its replies are scripted and "
                 "its figures simulated. For DeepSeek, run `reasonix-nb login` and start again."
             )
         as_root = ["--allow-root"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-        opening = f"--LabApp.default_url=/lab/tree/{NOTEBOOK}"
-        command = [sys.executable, "-m", "jupyterlab", opening, *as_root, *lab_options]
+        default_url = f"--LabApp.default_url=/lab/tree/{NOTEBOOK}"
+        command = [sys.executable, "-m", "jupyterlab", default_url, *as_root, *lab_options]
         lab = subprocess.Popen(command, cwd=folder, env=environment)
         while True:
             try:

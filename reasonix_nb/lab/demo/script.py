@@ -12,7 +12,7 @@ _NEEDS_A_KEY = Say(
     "The practice server has no script for this, so this needs a key. Run `reasonix-nb login` "
     "in a terminal, and start the demo again."
 )
-_PACE = 0.02
+_CHUNK_DELAY = 0.02
 _SHOPS = {"Harbour": "tab:blue", "Station": "tab:orange", "Market": "tab:green"}
 
 _FIX = """\
@@ -45,7 +45,7 @@ show_shop("Station", "tab:orange")
 @@ write {3}
 show_shop("Market", "tab:green")"""
 
-# For each kind of point: how a harvest sums it up, and the reasoning's own sentence.
+# For each kind of plan item: the harvest's summary, and the sentence of reasoning it cites.
 _FIX_PLAN = {
     "hypotheses": ("pandas 2 removed `append`", "A DataFrame has had no `append` since pandas 2."),
     "subgoals": ("Add the row of means another way", "The row of means needs another way in."),
@@ -67,7 +67,7 @@ def practice_server() -> PracticeServer:
         _FIX,
         ["table.append("],
         then="run",
-        reasoning=_thought(server, _FIX_PLAN),
+        reasoning=_script_reasoning(server, _FIX_PLAN),
         answer="pandas 2 removed `DataFrame.append`, so the **All shops** row is now set with "
         "`.loc`.",
     )
@@ -77,26 +77,28 @@ def practice_server() -> PracticeServer:
         _REFACTOR,
         ["import os", *(f'df["shop"] == "{name}"' for name in _SHOPS)],
         then="verify",
-        reasoning=_thought(server, _REFACTOR_PLAN),
+        reasoning=_script_reasoning(server, _REFACTOR_PLAN),
         answer="The three shop cells now share one function, `show_shop`, and the unused "
         "`import os` is gone.",
     )
-    unsure = "The check did not come back the same. Mend any error first, then look at the verdict."
-    server.on("Refactor this notebook", refactor, unsure)
+    if_not_same = (
+        "The check did not come back the same. Fix any error first, then look at the verdict."
+    )
+    server.on("Refactor this notebook", refactor, if_not_same)
     server.on(
         "Which shop does rain hurt most",
         Say(
             "**Harbour**: it sells about a quarter fewer loaves on wet days. Market loses about "
             "half as much, and Station hardly notices.",
-            reasoning=_thought(server, _QUESTION_PLAN),
-            delay=_PACE,
+            reasoning=_script_reasoning(server, _QUESTION_PLAN),
+            delay=_CHUNK_DELAY,
         ),
     )
     return server
 
 
-def _thought(server: PracticeServer, plan: dict[str, tuple[str, str]]) -> str:
-    """The reasoning that `plan` came from, with its harvest scripted."""
+def _script_reasoning(server: PracticeServer, plan: dict[str, tuple[str, str]]) -> str:
+    """Build the reasoning text for `plan`, and script the reply to its harvest request."""
     reasoning = " ".join(passage for _, passage in plan.values())
     points = {kind: [{"text": text, "passage": passage}] for kind, (text, passage) in plan.items()}
     server.on(reasoning, json.dumps(points))
@@ -104,17 +106,19 @@ def _thought(server: PracticeServer, plan: dict[str, tuple[str, str]]) -> str:
 
 
 def _edit(
-    patch: str, landmarks: list[str], *, reasoning: str, **arguments: str
+    patch: str, snippets: list[str], *, reasoning: str, **arguments: str
 ) -> Callable[[Json], Say]:
-    """A patch for the cells that hold `landmarks`, wherever the user has moved them."""
+    """A reply that patches the cells containing `snippets`, wherever the user has moved them."""
 
     def reply(body: Json) -> Say:
         shown = "\n".join(m["content"] for m in body["messages"] if m["role"] == "user")
         cells = dict(re.findall(r"(?ms)^\[(c\d+)\]\n(.*?)(?=^\[c\d|^</notebook>)", shown))
-        handles = [next((h for h, text in cells.items() if mark in text), "") for mark in landmarks]
+        handles = [
+            next((h for h, text in cells.items() if snippet in text), "") for snippet in snippets
+        ]
         if not all(handles):
             return _NEEDS_A_KEY
         edit = call("edit", patch=patch.format(*handles), **arguments)
-        return Say(edit, reasoning=reasoning, delay=_PACE)
+        return Say(edit, reasoning=reasoning, delay=_CHUNK_DELAY)
 
     return reply

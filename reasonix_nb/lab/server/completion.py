@@ -10,17 +10,19 @@ from reasonix_nb.cache_model.tokens import count, encode
 from reasonix_nb.lab.server.script import Call, Say
 from reasonix_nb.llm.messages import Json
 
-_CHUNK = 16
+_CHUNK_CHARS = 16
 
 
 class Completion(Struct):
+    """A chat completion, which can be sent as one response or as stream chunks."""
+
     number: int
     model: str
     message: Json
     finish_reason: str
     usage: Json
 
-    def whole(self) -> Json:
+    def response(self) -> Json:
         return self._envelope("chat.completion", {"message": self.message}, last=True)
 
     def chunks(self) -> list[Json]:
@@ -31,15 +33,15 @@ class Completion(Struct):
         ]
 
     def _deltas(self) -> Iterator[Json]:
-        thinks = "reasoning_content" in self.message
-        if thinks:
+        has_reasoning = "reasoning_content" in self.message
+        if has_reasoning:
             yield {"role": "assistant", "content": None, "reasoning_content": ""}
         else:
             yield {"role": "assistant", "content": ""}
         for piece in _pieces(self.message.get("reasoning_content", "")):
             yield {"content": None, "reasoning_content": piece}
         for piece in _pieces(self.message["content"]):
-            yield {"content": piece} | ({"reasoning_content": None} if thinks else {})
+            yield {"content": piece} | ({"reasoning_content": None} if has_reasoning else {})
         for index, call in enumerate(self.message.get("tool_calls", ())):
             function = call["function"]
             yield {
@@ -49,14 +51,14 @@ class Completion(Struct):
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
     def _envelope(self, kind: str, choice: Json, last: bool = False) -> Json:
-        ending = self.finish_reason if last else None
+        finish_reason = self.finish_reason if last else None
         return {
             "id": f"practice-{self.number}",
             "object": kind,
             "created": int(time.time()),
             "model": self.model,
             "system_fingerprint": "practice",
-            "choices": [{"index": 0, **choice, "logprobs": None, "finish_reason": ending}],
+            "choices": [{"index": 0, **choice, "logprobs": None, "finish_reason": finish_reason}],
         } | ({"usage": self.usage} if last else {})
 
 
@@ -81,16 +83,16 @@ def output_tokens(body: Json, message: Json, exact: bool) -> int:
     return max(count(encode(reply_text(body, message), exact)) - 1, 1)
 
 
-def within_limit(say: Say, body: Json, exact: bool) -> Say:
-    """Cut the reply off, at about the right place, if it is longer than `max_tokens`."""
+def truncate_to_max_tokens(say: Say, body: Json, exact: bool) -> Say:
+    """Truncate the reply, at about the right point, if it is longer than `max_tokens`."""
     limit, needed = body.get("max_tokens"), output_tokens(body, message_of(say, body, 0), exact)
     if not limit or needed <= limit:
         return say
     reasoning = say.reasoning if effort_of(body) != "none" else None
     texts = [reasoning or "", say.text, *(call.arguments for call in say.calls)]
-    room = sum(map(len, texts)) * limit // needed
-    for place, text in enumerate(texts):
-        texts[place], room = text[:room], max(room - len(text), 0)
+    remaining = sum(map(len, texts)) * limit // needed
+    for index, text in enumerate(texts):
+        texts[index], remaining = text[:remaining], max(remaining - len(text), 0)
     calls = [Call(c.name, text) for c, text in zip(say.calls, texts[2:], strict=True) if text]
     return Say(
         texts[1], *calls, reasoning=reasoning and texts[0], finish_reason="length", delay=say.delay
@@ -115,4 +117,4 @@ def usage_of(body: Json, message: Json, prompt: int, hit: int, exact: bool) -> J
 
 
 def _pieces(text: str) -> Iterator[str]:
-    return (text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK))
+    return (text[start : start + _CHUNK_CHARS] for start in range(0, len(text), _CHUNK_CHARS))

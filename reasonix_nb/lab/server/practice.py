@@ -16,7 +16,12 @@ from reasonix_nb.cache_model.segments import prompt_tokens, reply_text, segments
 from reasonix_nb.cache_model.tokens import Tokens, count, encode
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab.exchanges import Exchange, share_messages
-from reasonix_nb.lab.server.completion import Completion, message_of, usage_of, within_limit
+from reasonix_nb.lab.server.completion import (
+    Completion,
+    message_of,
+    truncate_to_max_tokens,
+    usage_of,
+)
 from reasonix_nb.lab.server.script import (
     HTTP_FAULTS,
     NEEDS_A_KEY,
@@ -26,7 +31,13 @@ from reasonix_nb.lab.server.script import (
     Step,
     resolve,
 )
-from reasonix_nb.lab.server.wire import EVENTS, Connection, Listener, error_body, event
+from reasonix_nb.lab.server.wire import (
+    EVENT_STREAM,
+    LoopbackServer,
+    RequestHandler,
+    error_body,
+    event,
+)
 from reasonix_nb.llm.messages import Json
 from reasonix_nb.settings import FLASH, PRO
 
@@ -78,10 +89,10 @@ class PracticeServer:
         self._latest: Json = {"messages": []}
         self._script_error: Exception | None = None
         try:
-            self._listener = Listener(port, self._answer)
+            self._http = LoopbackServer(port, self._handle)
         except (OSError, OverflowError) as error:
             raise ReasonixError(f"Cannot listen on port {port}: {error}. Try port 0.") from None
-        self.url = f"http://127.0.0.1:{self._listener.server_port}"
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
 
     def __repr__(self) -> str:
         return f"<PracticeServer: {len(self.exchanges)} requests, scripted replies>"
@@ -94,7 +105,7 @@ class PracticeServer:
 
     def close(self) -> None:
         """Stop listening, and raise what any step's function raised."""
-        self._listener.close()
+        self._http.close()
         error, self._script_error = self._script_error, None
         if error:
             raise error
@@ -112,14 +123,14 @@ class PracticeServer:
         with self._lock:
             self._script.on(words, steps)
 
-    def _answer(self, client: Connection, data: bytes) -> None:
+    def _handle(self, client: RequestHandler, data: bytes) -> None:
         route = (client.command, urlsplit(client.path).path.removeprefix("/v1"))
-        allowed = (
+        authorized = (
             self.api_key is None or client.headers["Authorization"] == f"Bearer {self.api_key}"
         )
         if route == ("POST", "/chat/completions"):
-            self._chat(client, data, allowed)
-        elif not allowed:
+            self._chat(client, data, authorized)
+        elif not authorized:
             client.send_failure(*HTTP_FAULTS["bad_key"])
         elif route == ("GET", "/models"):
             limits = {"context_window": self.context_window, "max_output_tokens": MAX_OUTPUT}
@@ -130,33 +141,35 @@ class PracticeServer:
         else:
             client.send_failure(404, "invalid_request_error", "Not Found")
 
-    def _chat(self, client: Connection, data: bytes, allowed: bool) -> None:
+    def _chat(self, client: RequestHandler, data: bytes, authorized: bool) -> None:
         exchange = Exchange({}, time.time(), whole=False)
         try:
             with self._lock:
                 self.exchanges.append(exchange)
                 number = len(self.exchanges)
-                prompt = self._admit(exchange, data)
-                step = self._script.next(exchange.body) if allowed else Fault("bad_key")
+                prompt = self._check_request(exchange, data)
+                step = self._script.next(exchange.body) if authorized else Fault("bad_key")
         except ReasonixError as error:
-            return _refuse(client, exchange, 400, "invalid_request_error", str(error))
+            return _send_error(client, exchange, 400, "invalid_request_error", str(error))
         try:
             step = resolve(step, exchange.body)
         except Exception as error:
             self._script_error = error
-            return _refuse(client, exchange, 400, "script_error", f"The script failed: {error!r}")
+            return _send_error(
+                client, exchange, 400, "script_error", f"The script failed: {error!r}"
+            )
         if isinstance(step, Fault):
-            return self._fail(client, exchange, step, prompt, number)
+            return self._send_fault(client, exchange, step, prompt, number)
         completion = self._complete(exchange, step, prompt, number)
-        return _deliver(client, exchange, completion, step.delay)
+        return _send_completion(client, exchange, completion, step.delay)
 
-    def _admit(self, exchange: Exchange, data: bytes) -> Tokens:
-        """The prompt's tokens, unless DeepSeek would refuse the request."""
+    def _check_request(self, exchange: Exchange, data: bytes) -> Tokens:
+        """Return the prompt's tokens, or raise if DeepSeek would reject the request."""
         try:
             body = exchange.body = _parse(data)
             if self._validate:
                 encoder.validate(data, str(body.get("model")))
-        except encoder.Invalid:
+        except encoder.InvalidRequest:
             self.rejected.append(exchange)
             raise
         if model_of(body) not in self._models:
@@ -174,17 +187,17 @@ class PracticeServer:
             raise ReasonixError(
                 f"Invalid max_tokens value, the valid range of max_tokens is [1, {MAX_OUTPUT}]"
             )
-        if (wanted := count(prompt) + (limit or 0)) > self.context_window:
+        if (total := count(prompt) + (limit or 0)) > self.context_window:
             raise ReasonixError(
                 f"This model's maximum context length is {self.context_window} tokens. However, "
-                f"you requested {wanted} tokens ({count(prompt)} in the messages, {limit or 0} in "
+                f"you requested {total} tokens ({count(prompt)} in the messages, {limit or 0} in "
                 "the completion). Please reduce the length of the messages or completion."
             )
         return prompt
 
     def _complete(self, exchange: Exchange, say: Say, prompt: Tokens, number: int) -> Completion:
         body = exchange.body
-        say = within_limit(say, body, self._exact)
+        say = truncate_to_max_tokens(say, body, self._exact)
         message = message_of(say, body, number)
         output = encode(reply_text(body, message), self._exact)
         with self._lock:
@@ -192,32 +205,34 @@ class PracticeServer:
         usage = usage_of(body, message, count(prompt), hit, self._exact)
         return Completion(number, model_of(body), message, say.finish_reason, usage)
 
-    def _fail(
-        self, client: Connection, exchange: Exchange, fault: Fault, prompt: Tokens, number: int
+    def _send_fault(
+        self, client: RequestHandler, exchange: Exchange, fault: Fault, prompt: Tokens, number: int
     ) -> None:
         if fault.kind in HTTP_FAULTS:
-            return _refuse(client, exchange, *HTTP_FAULTS[fault.kind], fault.retry_after)
+            return _send_error(client, exchange, *HTTP_FAULTS[fault.kind], fault.retry_after)
         exchange.error = fault.kind
-        streams = exchange.body.get("stream")
-        content_type = EVENTS if streams else "application/json"
+        is_streaming = exchange.body.get("stream")
+        content_type = EVENT_STREAM if is_streaming else "application/json"
         say = fault.say or Say()
         match fault.kind:
             case "silence":
                 client.stay_silent()
             case "empty_body":
-                client.send_pieces(content_type, [])
+                client.send_chunked(content_type, [])
             case "keep_alive":
-                comment = b": keep-alive\n\n" if streams else b"\n"
-                client.send_pieces(content_type, repeat(comment), say.delay or 0.05)
+                comment = b": keep-alive\n\n" if is_streaming else b"\n"
+                client.send_chunked(content_type, repeat(comment), say.delay or 0.05)
             case "insufficient_system_resource":
                 completion = self._complete(exchange, say, prompt, number)
                 completion.finish_reason = fault.kind
-                _deliver(client, exchange, completion, say.delay)
+                _send_completion(client, exchange, completion, say.delay)
             case _:
-                begun = Completion(
+                partial = Completion(
                     number, model_of(exchange.body), message_of(say, exchange.body, number), "", {}
                 )
-                client.send_pieces(content_type, _broken_off(begun, fault, streams), say.delay)
+                client.send_chunked(
+                    content_type, _truncated_response(partial, fault, is_streaming), say.delay
+                )
         return None
 
 
@@ -225,11 +240,11 @@ def _parse(data: bytes) -> Json:
     try:
         return msgspec.json.decode(data, type=Json)
     except (ValueError, RecursionError) as error:
-        raise encoder.Invalid(f"Failed to parse the request body as JSON: {error}") from None
+        raise encoder.InvalidRequest(f"Failed to parse the request body as JSON: {error}") from None
 
 
-def _refuse(
-    client: Connection,
+def _send_error(
+    client: RequestHandler,
     exchange: Exchange,
     status: int,
     kind: str,
@@ -240,7 +255,9 @@ def _refuse(
     client.send_json(status, error_body(kind, message), retry_after)
 
 
-def _deliver(client: Connection, exchange: Exchange, completion: Completion, delay: float) -> None:
+def _send_completion(
+    client: RequestHandler, exchange: Exchange, completion: Completion, delay: float
+) -> None:
     exchange.reply = completion.message
 
     def pieces() -> Iterator[bytes]:
@@ -251,17 +268,17 @@ def _deliver(client: Connection, exchange: Exchange, completion: Completion, del
         yield last + _DONE
 
     if exchange.body.get("stream"):
-        client.send_pieces(EVENTS, pieces(), delay)
+        client.send_chunked(EVENT_STREAM, pieces(), delay)
     else:
         exchange.usage, exchange.whole = completion.usage, True
-        client.send_json(200, completion.whole())
+        client.send_json(200, completion.response())
 
 
-def _broken_off(completion: Completion, fault: Fault, streams: object) -> list[bytes]:
-    errs = fault.kind == "error_in_200"
-    if not streams:
-        text = json.dumps(_QUEUE_TIMEOUT if errs else completion.whole()).encode()
-        return [text if errs else text[: len(text) // 2]]
-    chunks = completion.chunks()[:-1] if fault.say or not errs else []
+def _truncated_response(completion: Completion, fault: Fault, is_streaming: object) -> list[bytes]:
+    sends_error = fault.kind == "error_in_200"
+    if not is_streaming:
+        text = json.dumps(_QUEUE_TIMEOUT if sends_error else completion.response()).encode()
+        return [text if sends_error else text[: len(text) // 2]]
+    chunks = completion.chunks()[:-1] if fault.say or not sends_error else []
     sent = chunks[: len(chunks) // 2 + 1 if fault.after is None else fault.after]
-    return [*map(event, sent), *[event(_QUEUE_TIMEOUT)] * errs]
+    return [event(chunk) for chunk in ([*sent, _QUEUE_TIMEOUT] if sends_error else sent)]

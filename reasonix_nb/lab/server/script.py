@@ -1,4 +1,4 @@
-"""What the practice server says, and when."""
+"""The practice server's scripted replies and faults, and how a request selects one."""
 
 import json
 import re
@@ -32,6 +32,8 @@ _NOTES = re.compile(r"(?:\s*<([a-z_]+)(?: [^>\n]*)?>.*?</\1>)*\s*", re.DOTALL)
 
 @dataclass(frozen=True)
 class Call:
+    """A scripted tool call, with its arguments as JSON text."""
+
     name: str
     arguments: str
 
@@ -59,7 +61,7 @@ class Say:
 
 
 class Fault:
-    """A failure. `say` is the reply under way when a stream is cut, errs or runs out.
+    """A scripted failure. `say` is the reply in progress when a stream fault interrupts it.
 
     `after` is how many chunks of it get through: half, unless given.
     """
@@ -89,18 +91,20 @@ NEEDS_A_KEY = Say(
 
 
 class Script:
+    """Chooses each request's step: a queued one, else one matching the prompt, else the default."""
+
     def __init__(self, otherwise: Step) -> None:
         self._queue: deque[Step] = deque()
         self._by_words: dict[str, list[Step]] = {}
-        self._faults_in_a_row = 0
-        self._otherwise = _checked([otherwise])[0]
+        self._consecutive_faults = 0
+        self._otherwise = _validate_steps([otherwise])[0]
 
     def add(self, steps: Iterable[Step]) -> None:
-        self._queue.extend(_checked(steps))
+        self._queue.extend(_validate_steps(steps))
 
     def on(self, words: str, steps: Iterable[Step]) -> None:
         self._by_words.pop(words.casefold(), None)
-        self._by_words[words.casefold()] = _checked(steps)
+        self._by_words[words.casefold()] = _validate_steps(steps)
 
     def next(self, body: Json) -> Step:
         if self._queue:
@@ -114,15 +118,17 @@ class Script:
     def _resume(self, steps: list[Step], replies: int) -> Step:
         """The request shows how many replies arrived, but not how many faults came since."""
         starts = [0, *(i + 1 for i, step in enumerate(steps) if not isinstance(step, Fault))]
-        left = steps[starts[replies] + self._faults_in_a_row :] if replies < len(starts) else []
-        step = left[0] if left else self._otherwise
-        self._faults_in_a_row = self._faults_in_a_row + 1 if isinstance(step, Fault) else 0
+        remaining = (
+            steps[starts[replies] + self._consecutive_faults :] if replies < len(starts) else []
+        )
+        step = remaining[0] if remaining else self._otherwise
+        self._consecutive_faults = self._consecutive_faults + 1 if isinstance(step, Fault) else 0
         return step
 
 
 def resolve(step: Step, body: Json) -> Say | Fault:
     while callable(step):
-        step = _checked([step(body)])[0]
+        step = _validate_steps([step(body)])[0]
     return Say(step) if isinstance(step, str | Call) else step
 
 
@@ -136,7 +142,7 @@ def latest_prompt(body: Json) -> tuple[str, int]:
     return "", replies
 
 
-def _checked(steps: Iterable[Step]) -> list[Step]:
+def _validate_steps(steps: Iterable[Step]) -> list[Step]:
     steps = list(steps)
     for step in steps:
         if not (isinstance(step, str | Call | Say | Fault) or callable(step)):

@@ -1,4 +1,4 @@
-"""The practice server's HTTP side: it writes answers, well or badly, and decides none."""
+"""The practice server's HTTP layer. It sends responses and faults, but does not choose them."""
 
 import json
 import socket
@@ -12,7 +12,7 @@ from reasonix_nb.llm.messages import Json
 
 NOTICE = "Practice server: replies are scripted and figures are simulated."
 MAX_BODY = 64 * 2**20
-EVENTS = "text/event-stream; charset=utf-8"
+EVENT_STREAM = "text/event-stream; charset=utf-8"
 
 
 def error_body(kind: str, message: str) -> Json:
@@ -24,10 +24,12 @@ def event(data: Json) -> bytes:
     return b"data: %s\n\n" % json.dumps(data, separators=(",", ":")).encode()
 
 
-class Connection(BaseHTTPRequestHandler):
+class RequestHandler(BaseHTTPRequestHandler):
+    """Reads each request on a connection, and has methods to send the response."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: "Listener"
+    server: "LoopbackServer"
 
     def handle(self) -> None:
         self.server.connections.add(self.connection)
@@ -45,7 +47,7 @@ class Connection(BaseHTTPRequestHandler):
             self.close_connection = True
             self.send_failure(413, "invalid_request_error", "The request is over 64 MiB.")
         else:
-            self.server.answer(self, self.rfile.read(int(length)))
+            self.server.on_request(self, self.rfile.read(int(length)))
 
     do_POST = do_GET
 
@@ -55,7 +57,7 @@ class Connection(BaseHTTPRequestHandler):
     def send_json(self, status: int, body: Json, retry_after: float | None = None) -> None:
         data = json.dumps(body).encode()
         headers = {"Content-Type": "application/json", "Content-Length": str(len(data))}
-        self._begin(
+        self._send_headers(
             status, headers | ({} if retry_after is None else {"Retry-After": f"{retry_after:g}"})
         )
         self.wfile.write(data)
@@ -63,8 +65,8 @@ class Connection(BaseHTTPRequestHandler):
     def send_failure(self, status: int, kind: str, message: str) -> None:
         self.send_json(status, error_body(kind, message))
 
-    def send_pieces(self, content_type: str, pieces: Iterable[bytes], delay: float = 0) -> None:
-        self._begin(200, {"Content-Type": content_type, "Transfer-Encoding": "chunked"})
+    def send_chunked(self, content_type: str, pieces: Iterable[bytes], delay: float = 0) -> None:
+        self._send_headers(200, {"Content-Type": content_type, "Transfer-Encoding": "chunked"})
         for piece in pieces:
             self.wfile.write(b"%x\r\n%s\r\n" % (len(piece), piece))
             if delay and self.server.closing.wait(delay):
@@ -72,25 +74,27 @@ class Connection(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
     def stay_silent(self) -> None:
-        """Until the client gives up or the server closes."""
+        """Send nothing until the client disconnects or the server closes."""
         self.close_connection = True
         self.rfile.read()
 
-    def _begin(self, status: int, headers: dict[str, str]) -> None:
+    def _send_headers(self, status: int, headers: dict[str, str]) -> None:
         self.send_response(status)
         for name, value in (headers | {"X-Notice": NOTICE}).items():
             self.send_header(name, value)
         self.end_headers()
 
 
-class Listener(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
+    """An HTTP server on 127.0.0.1 that serves from a background thread until it is closed."""
+
     request_queue_size = 128
 
-    def __init__(self, port: int, answer: Callable[[Connection, bytes], None]) -> None:
-        self.answer = answer
+    def __init__(self, port: int, on_request: Callable[[RequestHandler, bytes], None]) -> None:
+        self.on_request = on_request
         self.closing = threading.Event()
         self.connections: set[socket.socket] = set()
-        super().__init__(("127.0.0.1", port), Connection)
+        super().__init__(("127.0.0.1", port), RequestHandler)
         self._thread = threading.Thread(target=self._serve, name="practice server", daemon=True)
         self._thread.start()
 
@@ -98,7 +102,7 @@ class Listener(ThreadingHTTPServer):
         if self.closing.is_set():
             return
         self.closing.set()
-        # A last caller wakes the thread, which otherwise would have to poll.
+        # One last connection wakes the thread, which would otherwise have to poll.
         socket.create_connection(("127.0.0.1", self.server_port)).close()
         self._thread.join()
         self.server_close()
