@@ -1,4 +1,4 @@
-"""Sends a request until it is answered whole, or says why it was not."""
+"""The HTTP client: streams a chat completion, and retries after transient failures."""
 
 import random
 import time
@@ -16,11 +16,13 @@ from reasonix_nb.llm.failures import RetryableError, ServiceError, from_response
 from reasonix_nb.llm.messages import Attempt, Json, Reply
 from reasonix_nb.llm.stream import StreamAccumulator
 
-_CUT_SHORT = ("insufficient_system_resource", "aborted")
-_LONGEST_WAIT = 60
+_RETRYABLE_FINISH_REASONS = ("insufficient_system_resource", "aborted")
+_MAX_WAIT_SECONDS = 60
 
 
 class Client:
+    """A chat-completions client for one endpoint."""
+
     def __init__(self, endpoint: Endpoint, timeout: float, retries: int) -> None:
         endpoint.require_key()
         self.endpoint = endpoint
@@ -39,19 +41,19 @@ class Client:
         self._http.close()
 
     def complete(self, body: Json, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
-        """`bill` hears of every try that the server began to answer, whatever became of it."""
+        """`bill` is called for every attempt that may have been charged, even one that failed."""
         content = msgspec.json.encode(body)
-        tries = 0
+        attempts = 0
         while True:
             try:
-                return self._try(content, emit, bill)
+                return self._attempt(content, emit, bill)
             except RetryableError as failure:
-                if (tries := tries + 1) > self._retries:
-                    count = "once" if tries == 1 else f"{tries} times"
+                if (attempts := attempts + 1) > self._retries:
+                    count = "once" if attempts == 1 else f"{attempts} times"
                     raise ServiceError(f"{failure}. Tried {count}; ask again later.") from None
                 # Not the shared generator: the user may have seeded it.
-                wait = 0.25 * 2**tries * random.SystemRandom().uniform(0.75, 1)
-                wait = min(max(wait, failure.retry_after), _LONGEST_WAIT)
+                wait = 0.25 * 2**attempts * random.SystemRandom().uniform(0.75, 1)
+                wait = min(max(wait, failure.retry_after), _MAX_WAIT_SECONDS)
                 emit(Retracted(f"{failure}. Trying again in {wait:.1f} s."))
                 time.sleep(wait)
 
@@ -62,72 +64,74 @@ class Client:
                 raise from_response(response.status_code, response.content)
             return msgspec.json.decode(response.content, type=Json)
         except (httpx.HTTPError, msgspec.DecodeError) as error:
-            raise ServiceError(f"{self._unreachable(error)}.") from None
+            raise ServiceError(f"{self._connection_problem(error)}.") from None
 
-    def _try(self, content: bytes, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
-        assembly, at, clock = StreamAccumulator(emit), time.time(), time.monotonic()
+    def _attempt(self, content: bytes, emit: Listener, bill: Callable[[Attempt], None]) -> Reply:
+        accumulator, at, started = StreamAccumulator(emit), time.time(), time.monotonic()
         url, headers = f"{self.endpoint.url}/chat/completions", {"Content-Type": "application/json"}
-        reply, notice, owed = None, "", True
+        reply, notice, needs_billing = None, "", True
 
-        def settle() -> None:
-            nonlocal owed
+        def bill_once() -> None:
+            nonlocal needs_billing
             with uninterrupted():
-                if owed:
-                    owed, seconds = False, time.monotonic() - clock
-                    bill(Attempt(at, seconds, assembly.usage, reply is not None, notice))
+                if needs_billing:
+                    needs_billing, seconds = False, time.monotonic() - started
+                    bill(Attempt(at, seconds, accumulator.usage, reply is not None, notice))
 
         def trace(step: str, _: object) -> None:
             if step.endswith("send_request_body.complete"):
                 emit(Progress(f"Asking {self.endpoint.model}"))
 
-        sent: Json = {"content": content, "headers": headers, "extensions": {"trace": trace}}
-        with ExitStack() as afterwards:
-            # Twice, since Stop can land just as the first begins.
-            afterwards.callback(settle)
+        request: Json = {"content": content, "headers": headers, "extensions": {"trace": trace}}
+        with ExitStack() as cleanup:
+            # Also called in `finally`, since an interrupt can arrive just as that call begins.
+            cleanup.callback(bill_once)
             try:
-                with self._http.stream("POST", url, **sent) as response:
+                with self._http.stream("POST", url, **request) as response:
                     if response.status_code != 200:
-                        owed, retry_after = False, response.headers.get("retry-after", "")
+                        needs_billing, retry_after = False, response.headers.get("retry-after", "")
                         raise from_response(response.status_code, response.read(), retry_after)
                     notice = response.headers.get("x-notice", "")[:200]
-                    self._read(response, assembly, emit)
-                if assembly.finish_reason in _CUT_SHORT:
+                    self._read(response, accumulator, emit)
+                if accumulator.finish_reason in _RETRYABLE_FINISH_REASONS:
                     raise RetryableError(
-                        f"The service broke off its reply ({assembly.finish_reason})"
+                        f"The service stopped its reply early ({accumulator.finish_reason})"
                     )
-                reply = assembly.reply()
+                reply = accumulator.reply()
                 return reply
             except httpx.HTTPError as error:
-                owed &= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                raise RetryableError(self._unreachable(error)) from None
+                needs_billing &= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+                raise RetryableError(self._connection_problem(error)) from None
             finally:
-                settle()
+                bill_once()
 
-    def _read(self, response: httpx.Response, assembly: StreamAccumulator, emit: Listener) -> None:
+    def _read(
+        self, response: httpx.Response, accumulator: StreamAccumulator, emit: Listener
+    ) -> None:
         deadline = time.monotonic() + self._timeout
-        whole: list[bytes] = []
+        body_lines: list[bytes] = []
         done = False
         for line in _lines(response):
             if line.startswith(b"data:"):
                 if done := line[5:].strip() == b"[DONE]":
                     continue
-                assembly.add(line[5:])
-                if assembly.finish_reason == "echo":
+                accumulator.add(line[5:])
+                if accumulator.finish_reason == "echo":
                     return
                 deadline = time.monotonic() + self._timeout
             elif line.startswith(b":"):
                 emit(Progress("Waiting in the service's queue"))
             elif line and not line.startswith((b"event:", b"id:", b"retry:")):
-                whole.append(line)
-            # Keep-alives reset the socket's timeout, so they need a deadline of ours.
+                body_lines.append(line)
+            # Keep-alives reset the socket's timeout, so they need a separate deadline.
             if time.monotonic() > deadline:
                 raise httpx.ReadTimeout("")
-        if whole and not done:
-            assembly.add(b"\n".join(whole))
-        if not ((done or whole) and assembly.finish_reason):
+        if body_lines and not done:
+            accumulator.add(b"\n".join(body_lines))
+        if not ((done or body_lines) and accumulator.finish_reason):
             raise RetryableError("The reply ended before it was complete")
 
-    def _unreachable(self, error: Exception) -> str:
+    def _connection_problem(self, error: Exception) -> str:
         host = urlsplit(self.endpoint.url).netloc.rpartition("@")[2]
         if isinstance(error, httpx.ReadTimeout):
             return f"{host} sent no reply for {self._timeout:g} s (the `timeout` setting)"

@@ -13,10 +13,12 @@ from reasonix_nb.settings import DEEPSEEK_URL, Dialect, Provider, Settings, orig
 from reasonix_nb.storage import write_private
 
 _KEYS_VERSION = 1
-_MOST_OUTPUT = {"max": 131_072}
+_MAX_OUTPUT_TOKENS = {"max": 131_072}
 
 
 class Endpoint(Struct, frozen=True):
+    """A server, with the API key, dialect, model and context window to use there."""
+
     url: str
     key: str
     dialect: Dialect
@@ -34,7 +36,7 @@ class Endpoint(Struct, frozen=True):
         if self.is_deepseek and not self.key:
             raise NoKey
         if not (self.key.isascii() and self.key.isprintable()):
-            raise ReasonixError("The API key holds characters that no key has. Paste it again.")
+            raise ReasonixError("The API key contains invalid characters. Paste it again.")
 
     def options(self, effort: str, prompt_tokens: int, max_tokens: int | None) -> Json:
         """Everything in a request but its messages and tools."""
@@ -43,15 +45,15 @@ class Endpoint(Struct, frozen=True):
             options["thinking"] = {"type": "disabled" if effort == "none" else "enabled"}
             if effort != "none":
                 options["reasoning_effort"] = effort
-            max_tokens = max_tokens or _MOST_OUTPUT.get(effort, 65_536)
+            max_tokens = max_tokens or _MAX_OUTPUT_TOKENS.get(effort, 65_536)
         else:
             options["stream_options"] = {"include_usage": True}
             if effort == "none":
                 options["chat_template_kwargs"] = {"thinking": False, "enable_thinking": False}
         if max_tokens:
             # The server counts max_tokens against the window, and our count is an estimate.
-            room = (self.window - prompt_tokens) // 2
-            options["max_tokens"] = min(max_tokens, max(room, 64))
+            available = (self.window - prompt_tokens) // 2
+            options["max_tokens"] = min(max_tokens, max(available, 64))
         return options
 
 

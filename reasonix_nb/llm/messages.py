@@ -1,4 +1,4 @@
-"""Messages, replies and usage, and their shape on the wire."""
+"""Messages, replies and usage, and their wire format."""
 
 from typing import Any, Literal
 
@@ -8,6 +8,8 @@ Json = dict[str, Any]
 
 
 class ToolCall(Struct, frozen=True):
+    """A tool call made by the model."""
+
     id: str
     name: str
     arguments: str
@@ -15,6 +17,8 @@ class ToolCall(Struct, frozen=True):
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
+    """One message of a conversation."""
+
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     reasoning: str = ""
@@ -26,8 +30,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def wire(self) -> Json:
         message: Json = {"role": self.role, "content": self.content}
         if self.images:
-            pictures = [{"type": "image_url", "image_url": {"url": url}} for url in self.images]
-            message["content"] = [{"type": "text", "text": self.content}, *pictures]
+            images = [{"type": "image_url", "image_url": {"url": url}} for url in self.images]
+            message["content"] = [{"type": "text", "text": self.content}, *images]
         if self.role == "assistant":
             # DeepSeek requires the key even when it is empty, and renders it into the prompt.
             message["reasoning_content"] = self.reasoning
@@ -46,6 +50,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class Usage(Struct, frozen=True):
+    """The token counts that the server reported for one request."""
+
     prompt_tokens: int
     hit_tokens: int | None
     """None when the server does not say."""
@@ -58,13 +64,15 @@ class Usage(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True):
+    """The model's message, with its finish reason and usage."""
+
     message: Message
     finish_reason: str
     usage: Usage | None = None
 
 
 class Attempt(Struct, frozen=True):
-    """One try at a request. `usage` is None if it was cut off before the server reported any."""
+    """One attempt at a request. `usage` is None if it ended before the server reported any."""
 
     at: float
     seconds: float

@@ -1,4 +1,4 @@
-"""What a token cost at a given moment."""
+"""Token prices by model, date and time of day."""
 
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -8,7 +8,7 @@ from reasonix_nb.settings import ALIASES, FLASH, PRO, Currency, Price
 
 _PEAK_HOURS_UTC = {1, 2, 3, 6, 7, 8, 9}
 
-# Days that the law fixes. The bridging days around them are announced year by year, so they
+# Statutory holidays. The extra days off around them are announced year by year, so they
 # are priced as peak until the user lists them under `holidays`.
 _YEARLY_HOLIDAYS = {(1, 1), (5, 1), (5, 2), (10, 1), (10, 2), (10, 3)}
 _LUNAR_HOLIDAYS = {
@@ -29,7 +29,7 @@ PUBLISHED = (
 
 
 class PriceList:
-    """DeepSeek's published prices, under the user's own."""
+    """DeepSeek's published prices, overridden by the user's."""
 
     def __init__(self, overrides: Sequence[Price] = (), holidays: Sequence[date] = ()) -> None:
         self._lists = (overrides, PUBLISHED)
@@ -58,7 +58,7 @@ class PriceList:
     def _price(self, model: str, day: date, currency: Currency) -> Price | None:
         names = (model, ALIASES.get(model))
         for prices in self._lists:
-            due = [p for p in prices if p.model in names and p.currency == currency]
-            if due := [price for price in due if price.since <= day]:
-                return max(due, key=lambda price: price.since)
+            matching = [p for p in prices if p.model in names and p.currency == currency]
+            if matching := [price for price in matching if price.since <= day]:
+                return max(matching, key=lambda price: price.since)
         return None

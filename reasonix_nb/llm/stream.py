@@ -9,33 +9,35 @@ from reasonix_nb.llm.failures import RetryableError, error_message
 from reasonix_nb.llm.messages import Json, Message, Reply, ToolCall, Usage
 from reasonix_nb.llm.repair.storm import RepetitionDetector
 
-_OPEN, _CLOSE = "<think>", "</think>"
+_THINK_START, _THINK_END = "<think>", "</think>"
 
 
 @dataclass
-class _Call:
+class _PartialCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
 
 
 class StreamAccumulator:
+    """Builds a reply from stream chunks, emitting events as text arrives."""
+
     def __init__(self, emit: Listener) -> None:
         self.finish_reason = ""
         self.usage: Usage | None = None
         self._emit = emit
         self._reasoning: list[str] = []
         self._content: list[str] = []
-        self._calls: dict[int, _Call] = {}
-        self._echo = RepetitionDetector()
-        self._held = ""
+        self._calls: dict[int, _PartialCall] = {}
+        self._repetition = RepetitionDetector()
+        self._buffer = ""
         self._in_think = False
 
     def add(self, data: bytes) -> None:
         try:
             chunk = json.loads(data)
-            if said := error_message(chunk):
-                raise RetryableError(f"The service reported an error ({said})")
+            if error := error_message(chunk):
+                raise RetryableError(f"The service reported an error ({error})")
             if usage := chunk.get("usage"):
                 self.usage = _usage(usage)
             for choice in chunk.get("choices") or ():
@@ -48,7 +50,7 @@ class StreamAccumulator:
             ) from None
 
     def reply(self) -> Reply:
-        (self._think if self._in_think else self._say)(self._held)
+        (self._append_reasoning if self._in_think else self._append_answer)(self._buffer)
         calls: dict[str, ToolCall] = {}
         for call in self._calls.values():
             # The API rejects a history whose call ids are missing or repeated.
@@ -59,11 +61,11 @@ class StreamAccumulator:
         return Reply(message, self.finish_reason, self.usage)
 
     def _add_delta(self, delta: Json) -> None:
-        self._think(delta.get("reasoning_content") or delta.get("reasoning") or "")
+        self._append_reasoning(delta.get("reasoning_content") or delta.get("reasoning") or "")
         if text := delta.get("content"):
             self._add_content(text)
         for position, part in enumerate(delta.get("tool_calls") or ()):
-            call = self._calls.setdefault(part.get("index", position), _Call())
+            call = self._calls.setdefault(part.get("index", position), _PartialCall())
             function = part.get("function") or {}
             call.id = part.get("id") or call.id
             call.name = function.get("name") or call.name
@@ -75,29 +77,30 @@ class StreamAccumulator:
 
     def _add_content(self, text: str) -> None:
         """A self-hosted R1 leaves its reasoning at the start of the answer, in <think> tags."""
-        text, self._held = self._held + text, ""
+        text, self._buffer = self._buffer + text, ""
         if not (self._content or self._reasoning or self._in_think):
-            if text.lstrip().startswith(_OPEN):
-                self._in_think, text = True, text.lstrip().removeprefix(_OPEN)
-            elif _OPEN.startswith(text.lstrip()):
-                self._held = text
+            if text.lstrip().startswith(_THINK_START):
+                self._in_think, text = True, text.lstrip().removeprefix(_THINK_START)
+            elif _THINK_START.startswith(text.lstrip()):
+                self._buffer = text
                 return
         if self._in_think:
-            thought, closed, text = text.partition(_CLOSE)
+            reasoning, closed, text = text.partition(_THINK_END)
             if not closed:
-                thought, self._held = thought[: -len(_CLOSE)], thought[-len(_CLOSE) :]
+                self._buffer = reasoning[-len(_THINK_END) :]
+                reasoning = reasoning[: -len(_THINK_END)]
             self._in_think = not closed
-            self._think(thought)
-        self._say(text)
+            self._append_reasoning(reasoning)
+        self._append_answer(text)
 
-    def _think(self, text: str) -> None:
+    def _append_reasoning(self, text: str) -> None:
         if text:
             self._reasoning.append(text)
             self._emit(Thought(text))
-            if self._echo.feed(text):
+            if self._repetition.feed(text):
                 self.finish_reason = "echo"
 
-    def _say(self, text: str) -> None:
+    def _append_answer(self, text: str) -> None:
         if text:
             self._content.append(text)
             self._emit(Said(text))

@@ -118,7 +118,7 @@ def test_reasoning_answer_and_calls_stream_and_are_billed_once(server):
         *("empty_body", "insufficient_system_resource"),
     ],
 )
-def test_a_passing_fault_is_retried_and_no_half_reply_is_kept(server, kind):
+def test_a_transient_fault_is_retried_and_no_partial_reply_is_kept(server, kind):
     server.add(Fault(kind, "half a reply that is never finished"), "whole")
     events = []
     timeout = 1.5 if kind in ("keep_alive", "silence") else 20
@@ -131,7 +131,7 @@ def test_a_passing_fault_is_retried_and_no_half_reply_is_kept(server, kind):
     ("kind", "advice"),
     [("bad_key", "%reasonix login"), ("no_balance", "Top it up"), ("content_risk", "filter")],
 )
-def test_a_lasting_fault_is_named_at_once_and_not_billed(server, kind, advice):
+def test_a_permanent_fault_is_reported_at_once_and_not_billed(server, kind, advice):
     server.add(Fault(kind))
     bills = []
     with pytest.raises(ServiceError, match=advice):
@@ -139,7 +139,7 @@ def test_a_lasting_fault_is_named_at_once_and_not_billed(server, kind, advice):
     assert (len(server.requests), bills) == (1, [])
 
 
-def test_a_busy_service_is_given_up_on_after_the_retries(server):
+def test_a_busy_service_fails_once_retries_run_out(server):
     server.add(Fault("busy"), Fault("busy"))
     with pytest.raises(ServiceError, match=r"busy.*Tried 2 times"):
         complete(server.url, retries=1)
@@ -151,7 +151,7 @@ def test_an_unknown_model_says_how_to_choose_another(server):
     server.rejected.clear()
 
 
-def test_a_web_page_in_place_of_an_api_is_named():
+def test_a_web_page_in_place_of_an_api_is_reported():
     with (
         replaying(b"<html>Sign in</html>") as url,
         pytest.raises(ServiceError, match="not a reply"),

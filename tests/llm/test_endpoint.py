@@ -12,7 +12,7 @@ from reasonix_nb.settings import load
 LOCAL = "http://127.0.0.1:9"
 
 
-def test_keywords_come_before_variables_and_variables_before_the_file(home, monkeypatch):
+def test_keywords_override_the_environment_which_overrides_the_file(home, monkeypatch):
     (home / "config.toml").write_text('mode = "plan"\nbudget = 2\nmodel = "from-file"')
     monkeypatch.setenv("REASONIX_BUDGET", "3")
     monkeypatch.setenv("REASONIX_MODE", "auto")

@@ -1,1 +1,1 @@
-"""Pure functions that mend or refuse faulty tool calls."""
+"""Pure functions that repair or reject faulty tool calls."""

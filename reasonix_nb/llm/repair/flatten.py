@@ -11,15 +11,15 @@ MAX_LEVELS = 2
 
 _MAX_KEYS = 500
 """Shared definitions can multiply without bound; past this, objects stay nested."""
-_NOT_PLAIN = ("anyOf", "oneOf", "allOf", "patternProperties", "if", "enum", "const")
+_COMPLEX_KEYWORDS = ("anyOf", "oneOf", "allOf", "patternProperties", "if", "enum", "const")
 
 
 class _Field(NamedTuple):
     path: tuple[str, ...]
     schema: Any
     required: bool
-    above: tuple[Json, ...]
-    """The objects that hold it, outermost first."""
+    ancestors: tuple[Json, ...]
+    """The object schemas that contain it, outermost first."""
 
 
 def flatten(schema: Json) -> Json:
@@ -27,35 +27,35 @@ def flatten(schema: Json) -> Json:
     levels = max((len(leaf.path) for leaf in leaves.values()), default=0)
     if levels < 2 or (len(leaves) <= MAX_LEAVES and levels <= MAX_LEVELS):
         return schema
-    flat = {key: value for key, value in schema.items() if key not in ("$ref", *_NOT_PLAIN)}
+    flat = {key: value for key, value in schema.items() if key not in ("$ref", *_COMPLEX_KEYWORDS)}
     return flat | {
         "type": "object",
-        "properties": {key: _shown(leaf) for key, leaf in leaves.items()},
+        "properties": {key: _leaf_schema(leaf) for key, leaf in leaves.items()},
         "required": [key for key, leaf in leaves.items() if leaf.required],
     }
 
 
 def nest(arguments: Json, schema: Json) -> Json:
-    """`arguments` in the shape of the original `schema`. Keys that it does not know stay."""
-    leaves, opened = _fields(schema)
-    paths = {key: field.path for key, field in (opened | leaves).items()}
+    """Nest `arguments` to match the original `schema`. Unknown keys are kept."""
+    leaves, expanded = _fields(schema)
+    paths = {key: field.path for key, field in (expanded | leaves).items()}
     nested: Json = {}
     for key in sorted(arguments, key=lambda key: len(paths.get(key, ()))):
         *parents, name = paths.get(key, (key,))
-        holder = _holder(nested, parents)
-        if holder is None:
+        parent = _ensure_parent(nested, parents)
+        if parent is None:
             nested[key] = arguments[key]
         else:
-            holder[name] = copy.deepcopy(arguments[key])
+            parent[name] = copy.deepcopy(arguments[key])
     if flatten(schema) is not schema:
         # The model cannot name a required object whose members are all optional.
-        for field in opened.values():
+        for field in expanded.values():
             if field.required:
-                _holder(nested, list(field.path))
+                _ensure_parent(nested, list(field.path))
     return nested
 
 
-def _holder(nested: Any, parents: list[str]) -> Json | None:
+def _ensure_parent(nested: Any, parents: list[str]) -> Json | None:
     for name in parents:
         nested = nested.setdefault(name, {})
         if not isinstance(nested, dict):
@@ -64,27 +64,27 @@ def _holder(nested: Any, parents: list[str]) -> Json | None:
 
 
 def _fields(root: Json) -> tuple[dict[str, _Field], dict[str, _Field]]:
-    """The leaves, and the objects that were opened to reach them, by dotted key."""
+    """The leaves, and the objects that were expanded to reach them, by dotted key."""
     leaves = _members(_Field((), root, True, ()), root)
-    opened: dict[str, _Field] = {}
-    waiting = deque(leaves)
-    while waiting and len(leaves) + len(opened) < _MAX_KEYS:
-        key = waiting.popleft()
+    expanded: dict[str, _Field] = {}
+    pending = deque(leaves)
+    while pending and len(leaves) + len(expanded) < _MAX_KEYS:
+        key = pending.popleft()
         members = _members(leaves[key], root)
-        if members and not any(name in leaves or name in opened for name in members):
-            opened[key] = leaves.pop(key)
+        if members and not any(name in leaves or name in expanded for name in members):
+            expanded[key] = leaves.pop(key)
             leaves |= members
-            waiting += members
-    return leaves, opened
+            pending += members
+    return leaves, expanded
 
 
 def _members(field: _Field, root: Json) -> dict[str, _Field]:
-    node = _resolved(field.schema, root)
+    node = _resolve(field.schema, root)
     if not isinstance(node, dict) or not isinstance(node.get("properties"), dict):
         return {}
     is_open = isinstance(node.get("additionalProperties"), dict)
-    is_cycle = any(node is outer for outer in field.above)
-    if is_open or is_cycle or any(key in node for key in _NOT_PLAIN):
+    is_cycle = any(node is outer for outer in field.ancestors)
+    if is_open or is_cycle or any(key in node for key in _COMPLEX_KEYWORDS):
         return {}
     listed = node["required"] if isinstance(node.get("required"), list) else []
     members = {}
@@ -92,12 +92,12 @@ def _members(field: _Field, root: Json) -> dict[str, _Field]:
         marked = isinstance(schema, dict) and schema.get("required") is True
         required = field.required and (marked or name in listed)
         path = (*field.path, name)
-        members[".".join(path)] = _Field(path, schema, required, (*field.above, node))
+        members[".".join(path)] = _Field(path, schema, required, (*field.ancestors, node))
     return members
 
 
-def _resolved(node: Any, root: Json) -> Any:
-    """Look through local references, and through a choice between one schema and null."""
+def _resolve(node: Any, root: Json) -> Any:
+    """Follow local references, and unwrap a union of one schema and null."""
     for _ in range(20):
         if not isinstance(node, dict) or "properties" in node:
             break
@@ -109,19 +109,19 @@ def _resolved(node: Any, root: Json) -> Any:
                 name = step.replace("~1", "/").replace("~0", "~")
                 node = node.get(name) if isinstance(node, dict) else None
         elif isinstance(choices, list):
-            real = [choice for choice in choices if choice != {"type": "null"}]
-            node = real[0] if len(real) == 1 else None
+            non_null = [choice for choice in choices if choice != {"type": "null"}]
+            node = non_null[0] if len(non_null) == 1 else None
         else:
             break
     return node
 
 
-def _shown(leaf: _Field) -> Any:
+def _leaf_schema(leaf: _Field) -> Any:
     if not isinstance(leaf.schema, dict):
         return leaf.schema
-    shown = dict(leaf.schema)
-    if isinstance(shown.get("required"), bool):
-        del shown["required"]
-    if leaf.above[1:] and "description" in leaf.above[-1]:
-        shown.setdefault("description", leaf.above[-1]["description"])
-    return shown
+    schema = dict(leaf.schema)
+    if isinstance(schema.get("required"), bool):
+        del schema["required"]
+    if leaf.ancestors[1:] and "description" in leaf.ancestors[-1]:
+        schema.setdefault("description", leaf.ancestors[-1]["description"])
+    return schema

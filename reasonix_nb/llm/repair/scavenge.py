@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from reasonix_nb.llm.messages import Json, ToolCall
-from reasonix_nb.llm.repair.truncation import DECODER, without_repeats
+from reasonix_nb.llm.repair.truncation import DECODER, reject_conflicting_keys
 
 _BAR = r" ?(?:[｜|] ?){1,2}"
 _DSML = rf"{_BAR}DSML{_BAR}"
@@ -23,12 +23,12 @@ def _token(words: str) -> str:
     return f"<{_BAR}{words.replace(' ', '[▁_ ]')}{_BAR}>"
 
 
-_OPEN_ALL = rf"<{_DSML}{_WRAPPER} ?>|{_token('tool calls begin')}|<tool_calls>"
-_CLOSE_ALL = rf"< ?/{_DSML}{_WRAPPER} ?>|{_token('tool calls end')}|</tool_calls>"
+_OPEN_WRAPPER = rf"<{_DSML}{_WRAPPER} ?>|{_token('tool calls begin')}|<tool_calls>"
+_CLOSE_WRAPPER = rf"< ?/{_DSML}{_WRAPPER} ?>|{_token('tool calls end')}|</tool_calls>"
 _INVOKE = rf'<{_DSML}invoke +name ?= ?"([^"\n]*+)" ?>'
 _PARAMETER = rf'<{_DSML}parameter +name ?= ?"([^"\n]*+)"(?: +string ?= ?"(true|false)")? ?>'
 _ANY_TAG = re.compile(rf"< ?/?{_DSML}")
-_SPECIAL = _token("tool call begin")
+_CALL_BEGIN = _token("tool call begin")
 _SEPARATOR = _token("tool sep")
 _XML = r"<tool_call\b([^<>]*+)>"
 _NAMED_JSON = r'\{\s{0,9}"name" ?:'
@@ -49,11 +49,11 @@ def scavenge(text: str, tools: Mapping[str, Sequence[str]]) -> tuple[str, tuple[
     """The text without its calls, and the calls. `tools` gives each one's required arguments."""
     names = "|".join(map(re.escape, tools))
     bare = rf"(?<![\w-])({names})(?:[ :]{{0,2}}\r?\n?(?=\{{)|(\()(?=\{{))"
-    start = next(_unquoted(text, rf"{_OPEN_ALL}|<{_DSML}|{_SPECIAL}|{_XML}", bare), None)
+    start = next(_call_starts(text, rf"{_OPEN_WRAPPER}|<{_DSML}|{_CALL_BEGIN}|{_XML}", bare), None)
     if start is None or _is_discussed(text[:start]):
         return text, ()
     try:
-        found = _Reader(text, start).calls(bare)
+        found = _Parser(text, start).calls(bare)
     except (ValueError, RecursionError):
         return text, ()
     if not found or not all(name in tools and set(tools[name]) <= set(a) for name, a in found):
@@ -64,8 +64,8 @@ def scavenge(text: str, tools: Mapping[str, Sequence[str]]) -> tuple[str, tuple[
     )
 
 
-def _unquoted(text: str, markup: str, bare: str) -> Iterator[int]:
-    """Where a call may start, outside Markdown's and HTML's ways of quoting."""
+def _call_starts(text: str, markup: str, bare: str) -> Iterator[int]:
+    """The offsets where a call may start, outside Markdown and HTML quotes and code."""
     marks = re.compile(rf"(?P<ticks>`+)|{_HTML_QUOTE}|{markup}|(?P<bare>{bare}|{_NAMED_JSON})|\n")
     ticks = tag = ""
     for start in _prose_lines(text):
@@ -109,70 +109,73 @@ def _opens_sentence(text: str, at: int) -> bool:
 
 
 def _is_discussed(before: str) -> bool:
-    """Whether the text leads into the markup as something to look at."""
+    """Whether the preceding text presents the markup as an example rather than a call."""
     if not _opens_sentence(before, len(before)):
         return True
     sentence = re.split(r"(?<!e\.g)[.!?]\s|[。！？\n]", before[-400:].rstrip().rstrip("。！？"))[-1]
     return bool(_DISCUSSION.search(sentence))
 
 
-class _Reader:
-    """Reads calls up to the end of the text, or raises ValueError."""
+class _Parser:
+    """Parses calls up to the end of the text, or raises ValueError."""
 
-    def __init__(self, text: str, at: int) -> None:
-        self.text, self.at = text, at
+    def __init__(self, text: str, position: int) -> None:
+        self.text, self.position = text, position
 
     def calls(self, bare: str) -> list[tuple[str, Json]]:
         found = []
-        while not self.take(rf"(?:{_token('end of sentence')}\s*+)?\Z"):
-            wrapped = self.take(_OPEN_ALL)
+        while not self.accept(rf"(?:{_token('end of sentence')}\s*+)?\Z"):
+            wrapped = self.accept(_OPEN_WRAPPER)
             found.append(self.call(bare))
-            while not self.take(_CLOSE_ALL) and wrapped:
+            while not self.accept(_CLOSE_WRAPPER) and wrapped:
                 found.append(self.call(bare))
         return found
 
     def call(self, bare: str) -> tuple[str, Json]:
-        if tag := self.take(_INVOKE):
+        if tag := self.accept(_INVOKE):
             return tag[1], self.parameters()
-        if self.take(_SPECIAL):
-            name = self.need(rf"(?:function{_SEPARATOR}(?!\s*+\{{))?([\w.-]++)(?:{_SEPARATOR})?")[1]
-            fenced = self.take("```(?:json)?")
-            return name, self.object_until(r"```\s*+" * bool(fenced) + _token("tool call end"))
-        if tag := self.take(_XML):
+        if self.accept(_CALL_BEGIN):
+            name = self.expect(rf"(?:function{_SEPARATOR}(?!\s*+\{{))?([\w.-]++)(?:{_SEPARATOR})?")[
+                1
+            ]
+            fenced = self.accept("```(?:json)?")
+            closing_fence = r"```\s*+" if fenced else ""
+            return name, self.object_until(closing_fence + _token("tool call end"))
+        if tag := self.accept(_XML):
             value = self.object_until("</tool_call>")
             named = re.search(r'\bname="([^"]*)"', tag[1])
             return (named[1], value) if named else _name_and_arguments(value)
-        if tag := self.take(bare):
+        if tag := self.accept(bare):
             return tag[1], self.object_until(r"\)" if tag[2] else "")
         return _name_and_arguments(self.object_until(""))
 
     def parameters(self) -> Json:
         pairs: list[tuple[str, Any]] = []
-        while tag := self.take(_PARAMETER):
-            # A value that holds markup of its own has no certain end, and fails just below.
-            end = _ANY_TAG.search(self.text, self.at)
-            self.at = end.start() if end else len(self.text)
-            value = self.text[tag.end() : self.at]
-            self.need(rf"< ?/{_DSML}parameter ?>")
+        while tag := self.accept(_PARAMETER):
+            # A value that contains markup has an ambiguous end, and fails just below.
+            end = _ANY_TAG.search(self.text, self.position)
+            self.position = end.start() if end else len(self.text)
+            value = self.text[tag.end() : self.position]
+            self.expect(rf"< ?/{_DSML}parameter ?>")
             pairs.append((tag[1], DECODER.decode(value) if tag[2] == "false" else value))
-        self.need(rf"< ?/{_DSML}invoke ?>")
-        return without_repeats(pairs)
+        self.expect(rf"< ?/{_DSML}invoke ?>")
+        return reject_conflicting_keys(pairs)
 
     def object_until(self, closer: str) -> Json:
-        self.need(r"(?=\{)")
-        value, self.at = DECODER.raw_decode(self.text, self.at)
-        self.need(closer)
+        self.expect(r"(?=\{)")
+        value, self.position = DECODER.raw_decode(self.text, self.position)
+        self.expect(closer)
         return dict(value)
 
-    def take(self, pattern: str) -> re.Match[str] | None:
-        if match := re.compile(rf"\s*+(?:{pattern})").match(self.text, self.at):
-            self.at = match.end()
+    def accept(self, pattern: str) -> re.Match[str] | None:
+        if match := re.compile(rf"\s*+(?:{pattern})").match(self.text, self.position):
+            self.position = match.end()
         return match
 
-    def need(self, pattern: str) -> re.Match[str]:
-        if match := self.take(pattern):
+    def expect(self, pattern: str) -> re.Match[str]:
+        if match := self.accept(pattern):
             return match
-        raise ValueError(f"no {pattern} at {self.at}")
+        raise ValueError(f"no {pattern} at {self.position}")
 
 
 def _name_and_arguments(value: Json) -> tuple[str, Json]:

@@ -1,4 +1,4 @@
-"""Notice a model that repeats itself: in one reply, across steps, or in its streamed text."""
+"""Detect a model that repeats itself: in one reply, across steps, or in its streamed text."""
 
 import json
 import re
@@ -14,12 +14,12 @@ from reasonix_nb.llm.repair.truncation import parse_arguments
 WARN_AT = 3
 STOP_AT = 5
 
-_LONGEST_PHRASE = 400
-_WINDOW = 4 * _LONGEST_PHRASE
-_STEP = 200
-_ENDLESS_PROSE = 2_400
-_ENDLESS_DATA = 100_000
-"""Identical rows, zeros and rules do occur, so they get far longer before they count."""
+_MAX_PHRASE = 400
+_WINDOW = 4 * _MAX_PHRASE
+_STRIDE = 200
+_PROSE_THRESHOLD = 2_400
+_DATA_THRESHOLD = 100_000
+"""Identical rows, zeros and ruled lines do occur in data, so their threshold is far higher."""
 
 _LITERAL = re.compile(r"(?i)\b(?:nan|nat|n/?a|none|null|true|false|inf|pass)\b")
 _SENTENCE = re.compile(r"(?:\b[^\W\d_]+,? ){3}[^\W\d_]|[^\W\d_a-zA-Z]{2}[，。！？]")
@@ -27,7 +27,7 @@ _NOT_PROSE = re.compile(r"""[=()\[\]{}<>"\d_]|\B'|'\B|,\S""")
 
 
 def merge_duplicates(calls: Iterable[ToolCall]) -> tuple[ToolCall, ...]:
-    """Drop a call that repeats the one before it. After any other call, it may mean more."""
+    """Drop consecutive duplicate calls. A repeat after another call may be intended."""
     return tuple(next(same) for _, same in groupby(calls, _signature))
 
 
@@ -39,7 +39,7 @@ def _signature(call: ToolCall) -> tuple[str, str]:
 
 
 class Storm:
-    """Watches one turn. Progress is any call, or any result of a call, not seen in it before."""
+    """Detects repeated calls in one turn. Any new call, or new result, resets the count."""
 
     def __init__(self) -> None:
         self._seen: set[int] = set()
@@ -60,37 +60,37 @@ class RepetitionDetector:
 
     def __init__(self) -> None:
         self._window = ""
-        self._unread = ""
-        self._repeated = _WINDOW
-        self._endless = False
+        self._pending = ""
+        self._repeated_chars = _WINDOW
+        self._detected = False
 
     def feed(self, delta: str) -> bool:
-        text = self._unread + delta
-        whole_steps = len(text) - len(text) % _STEP
-        self._unread = text[whole_steps:]
-        for start in range(0, whole_steps, _STEP):
-            self._window = (self._window + text[start : start + _STEP])[-_WINDOW:]
-            phrase = _phrase(self._window)
-            self._repeated = self._repeated + _STEP if phrase else _WINDOW
-            if self._repeated >= _ENDLESS_PROSE:
-                self._endless |= self._repeated >= _ENDLESS_DATA or _is_prose(phrase)
-        return self._endless
+        text = self._pending + delta
+        consumed = len(text) - len(text) % _STRIDE
+        self._pending = text[consumed:]
+        for start in range(0, consumed, _STRIDE):
+            self._window = (self._window + text[start : start + _STRIDE])[-_WINDOW:]
+            phrase = _repeating_phrase(self._window)
+            self._repeated_chars = self._repeated_chars + _STRIDE if phrase else _WINDOW
+            if self._repeated_chars >= _PROSE_THRESHOLD:
+                self._detected |= self._repeated_chars >= _DATA_THRESHOLD or _is_prose(phrase)
+        return self._detected
 
 
-def _phrase(window: str) -> str:
-    """What a full window is made of, if it is one short phrase over and over."""
-    period = window.find(window[:_LONGEST_PHRASE], 1, 2 * _LONGEST_PHRASE)
+def _repeating_phrase(window: str) -> str:
+    """The repeating phrase, if a full window consists of one; otherwise empty."""
+    period = window.find(window[:_MAX_PHRASE], 1, 2 * _MAX_PHRASE)
     if len(window) == _WINDOW and period > 0 and window[period:] == window[:-period]:
         return window[:period]
     return ""
 
 
 def _is_prose(phrase: str) -> bool:
-    # The window opens anywhere in the phrase, so start it again between two words.
-    seam = re.search(r"\W", phrase)
-    if not seam:
+    # The window may start mid-word, so rotate the phrase to a word boundary.
+    boundary = re.search(r"\W", phrase)
+    if not boundary:
         return not phrase.isascii()
-    text = _LITERAL.sub("", phrase[seam.start() :] + phrase[: seam.start()]) * 2
+    text = _LITERAL.sub("", phrase[boundary.start() :] + phrase[: boundary.start()]) * 2
     if "|" in text or "\t" in text or 2 * sum(map(str.isalpha, text)) < len(text.strip()):
         return False
     return bool(_SENTENCE.search(text) or (text.strip() and not _NOT_PROSE.search(text)))

@@ -1,4 +1,4 @@
-"""Read a call's arguments. What was cut off is asked for again, never completed."""
+"""Parse a call's arguments. Truncated ones are requested again, never completed by guessing."""
 
 import json
 from typing import Any
@@ -40,8 +40,8 @@ def parse_arguments(call: ToolCall) -> Json:
     )
 
 
-def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    """Of two values for one key, either choice would be a guess."""
+def reject_conflicting_keys(pairs: list[tuple[str, Any]]) -> Json:
+    """Build a JSON object, raising if one key has two different values."""
     members: Json = {}
     for key, value in pairs:
         if members.setdefault(key, value) is not value and members[key] != value:
@@ -49,5 +49,5 @@ def without_repeats(pairs: list[tuple[str, Any]]) -> Json:
     return members
 
 
-DECODER = json.JSONDecoder(object_pairs_hook=without_repeats, strict=False)
-"""Lets a raw line break stand in a string, since it can mean only itself."""
+DECODER = json.JSONDecoder(object_pairs_hook=reject_conflicting_keys, strict=False)
+"""Accepts a raw line break in a string, since its meaning is unambiguous."""

@@ -30,7 +30,7 @@ def special(inside):
     return f"<｜tool▁calls▁begin｜>{call}<｜tool▁calls▁end｜>"
 
 
-SPELLINGS = {
+FORMATS = {
     "V3": special(f"function<｜tool▁sep｜>read\n```json\n{ARGUMENTS}\n```"),
     "V3.1": special(f"read<｜tool▁sep｜>{ARGUMENTS}") + "<｜end▁of▁sentence｜>",
     "V3.2": dsml("｜DSML｜", "function_calls"),
@@ -71,11 +71,11 @@ def found(text):
     return [(call.name, json.loads(call.arguments)) for call in scavenge(text, TOOLS)[1]]
 
 
-@pytest.mark.parametrize("markup", SPELLINGS.values(), ids=SPELLINGS)
+@pytest.mark.parametrize("markup", FORMATS.values(), ids=FORMATS)
 @pytest.mark.parametrize(
     "lead", ["", "I will read `c1`.\n\n", "Reading it.", "好的。", "```\nx\n```\n", "> a\n\n"]
 )
-def test_each_spelling_becomes_a_call_and_leaves_the_text(lead, markup):
+def test_each_markup_format_becomes_a_call_and_is_removed_from_the_text(lead, markup):
     assert found(f"{lead}{markup}\n") == [("read", {"what": "c1"})]
     assert scavenge(lead + markup, TOOLS)[0] == lead.rstrip()
 
@@ -104,13 +104,13 @@ def test_several_calls_keep_their_order_and_values_and_get_their_own_ids():
         'The model can read {"what": "c1"}',
     ],
 )
-def test_a_doubtful_call_is_left_as_text(text):
+def test_an_ambiguous_call_is_left_as_text(text):
     assert scavenge(text, TOOLS) == (text, ())
 
 
 @pytest.mark.parametrize("name", ["V3", "V4", "V4.1", "XML", "JSON", "like a function"])
 def test_a_call_cut_off_anywhere_is_not_made(name):
-    markup = SPELLINGS[name]
+    markup = FORMATS[name]
     assert not any(found(markup[:end]) for end in range(len(markup)))
 
 
@@ -118,19 +118,19 @@ def test_a_call_cut_off_anywhere_is_not_made(name):
 @given(
     st.text("abc .,\n", max_size=40),
     st.sampled_from(QUOTES),
-    st.sampled_from(list(SPELLINGS.values())),
+    st.sampled_from(list(FORMATS.values())),
 )
 def test_quoted_text_never_becomes_a_call(prose, quote, markup):
     text = f"{prose}\n\n{quote(markup)}"
     assert scavenge(text, TOOLS) == (text, ())
 
 
-PIECES = sorted({line for markup in SPELLINGS.values() for line in markup.splitlines(True)})
+PIECES = sorted({line for markup in FORMATS.values() for line in markup.splitlines(True)})
 
 
 @seeded
 @given(st.lists(st.sampled_from([*PIECES, "`", "```\n", "> ", "\n", "{"]) | st.text(max_size=5)))
-def test_any_text_gives_declared_calls_or_comes_back_whole(pieces):
+def test_any_text_gives_declared_calls_or_is_returned_unchanged(pieces):
     text = "".join(pieces)
     rest, calls = scavenge(text, TOOLS)
     assert text.startswith(rest) if calls else rest == text

@@ -16,12 +16,12 @@ def verdicts(steps):
     return [storm.observe(*step) for step in steps]
 
 
-def echoes(text, size=7):
+def is_flagged(text, size=7):
     echo = RepetitionDetector()
     return any(echo.feed(text[at : at + size]) for at in range(0, len(text), size))
 
 
-def test_neighbours_that_differ_only_in_spelling_are_merged():
+def test_consecutive_calls_that_differ_only_in_formatting_are_merged():
     first, second = ToolCall("1", "a", '{"x":1,"y":2}'), ToolCall("2", "a", '{"y": 2, "x": 1}')
     assert merge_duplicates([first, second, first]) == (first,)
 
@@ -58,9 +58,9 @@ def test_new_edits_or_new_results_are_progress():
         "让我再想想。",
     ],
 )
-def test_an_endless_phrase_is_noticed(phrase, size):
-    assert echoes("It starts well enough. " * 3 + phrase * (3000 // len(phrase)), size)
-    assert not echoes(phrase * 20, size)
+def test_an_endlessly_repeated_phrase_is_detected(phrase, size):
+    assert is_flagged("It starts well enough. " * 3 + phrase * (3000 // len(phrase)), size)
+    assert not is_flagged(phrase * 20, size)
 
 
 @pytest.mark.parametrize(
@@ -82,11 +82,11 @@ def test_an_endless_phrase_is_noticed(phrase, size):
         "    pass\n",
     ],
 )
-def test_repeating_data_is_no_echo_until_it_is_very_long(unit):
+def test_repeating_data_is_not_flagged_until_it_is_very_long(unit):
     for shift in range(4):
-        assert not echoes("x" * shift + unit * (30_000 // len(unit)), 50)
-    assert echoes(unit * (120_000 // len(unit)), 50)
+        assert not is_flagged("x" * shift + unit * (30_000 // len(unit)), 50)
+    assert is_flagged(unit * (120_000 // len(unit)), 50)
 
 
-def test_ordinary_code_is_no_echo():
-    assert not echoes(inspect.getsource(inspect))
+def test_ordinary_code_is_not_flagged_as_repetition():
+    assert not is_flagged(inspect.getsource(inspect))

@@ -26,7 +26,7 @@ def test_a_finished_call_or_a_finished_reply_is_not_cut_off():
     assert not is_cut_off(call("{"), "tool_calls")
 
 
-def test_spellings_with_one_meaning_are_read():
+def test_nonstandard_but_unambiguous_arguments_are_parsed():
     assert parse_arguments(call("")) == {}
     assert parse_arguments(call(json.dumps(WHOLE))) == json.loads(WHOLE)
     assert parse_arguments(call('{"patch": "a\nb"}')) == {"patch": "a\nb"}
