@@ -1,1 +1,1 @@
-"""What stands behind `use`."""
+"""The capabilities that the model calls through the `use` tool."""

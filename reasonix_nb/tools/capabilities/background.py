@@ -1,4 +1,4 @@
-"""Async work on a thread of its own, since the kernel's loop is busy with the turn."""
+"""Runs async work on a separate thread, since the kernel's event loop is busy with the turn."""
 
 from collections.abc import Awaitable
 from typing import TypeVar
@@ -9,8 +9,8 @@ from anyio.from_thread import start_blocking_portal
 T = TypeVar("T")
 
 
-def finished(work: Awaitable[T], seconds: float | None = None) -> T:
-    """Raises TimeoutError after `seconds`. Stop cancels the work."""
+def run_blocking(work: Awaitable[T], seconds: float | None = None) -> T:
+    """Block until `work` is done. Raises TimeoutError after `seconds`; an interrupt cancels it."""
 
     async def run() -> T:
         with anyio.fail_after(seconds):

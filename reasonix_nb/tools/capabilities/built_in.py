@@ -1,4 +1,4 @@
-"""A built-in capability is a typed function: its signature checks and explains its arguments."""
+"""A built-in capability is a typed function, whose signature validates and documents its input."""
 
 import inspect
 from collections.abc import Callable
@@ -9,12 +9,14 @@ import msgspec
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.capabilities.functions import described
+from reasonix_nb.tools.capabilities.functions import format_parameter
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
 from reasonix_nb.tools.context import Result, ToolContext
 
 
 class BuiltIn:
+    """A built-in capability, imported by name."""
+
     def __init__(self, name: str) -> None:
         module = import_module(f"{__package__}.{BUILT_IN[name]}")
         self._function: Callable[..., Result | str] = getattr(module, name)
@@ -22,15 +24,17 @@ class BuiltIn:
         self._parameters = {each.name: each for each in parameters}
 
     def describe(self) -> str:
-        plain = get_type_hints(self._function)
-        shown = (described(p.replace(annotation=plain[p.name])) for p in self._parameters.values())
+        hints = get_type_hints(self._function)
+        shown = (
+            format_parameter(p.replace(annotation=hints[p.name])) for p in self._parameters.values()
+        )
         return f"{self._function.__name__}({', '.join(shown)}) {self._function.__doc__}"
 
     def call(self, context: ToolContext, arguments: Json) -> Result:
-        result = self._function(context, **self._checked(arguments))
+        result = self._function(context, **self._validate(arguments))
         return Result(result) if isinstance(result, str) else result
 
-    def _checked(self, arguments: Json) -> Json:
+    def _validate(self, arguments: Json) -> Json:
         given = {key: value for key, value in arguments.items() if value is not None}
         unknown = [key for key in given if key not in self._parameters]
         missing = [

@@ -1,4 +1,4 @@
-"""What to say when an optional library is not installed."""
+"""Checks that an optional dependency is installed."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""Functions in the notebook, offered to the model."""
+"""The `@rx.tool` decorator, which lets the model call a notebook's functions."""
 
 import inspect
 import re
@@ -12,13 +12,15 @@ from reasonix_nb.tools.capabilities.registry import BUILT_IN
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Offer(NamedTuple):
+class RegisteredFunction(NamedTuple):
+    """A function registered with `@rx.tool`, and the usage line that the model sees."""
+
     function: Callable[..., Any]
     reads_only: bool
     usage: str
 
 
-_OFFERS: dict[str, Offer] = {}
+_OFFERS: dict[str, RegisteredFunction] = {}
 
 
 @overload
@@ -26,7 +28,7 @@ def tool(function: F, /, *, name: str = "", reads_only: bool = False) -> F: ...
 @overload
 def tool(*, name: str = "", reads_only: bool = False) -> Callable[[F], F]: ...
 def tool(function: Any = None, /, *, name: str = "", reads_only: bool = False) -> Any:
-    """Offer a function to the model, which learns its signature and docstring.
+    """Register a function as a tool. The model sees its signature and docstring.
 
     Each call needs approval. With `reads_only`, plan mode may call it too.
     """
@@ -41,29 +43,35 @@ def tool(function: Any = None, /, *, name: str = "", reads_only: bool = False) -
     name = name or getattr(function, "__name__", "")
     if not name.isidentifier() or name in (*BUILT_IN, "help"):
         raise ReasonixError(f'`{name}` is taken or is no name. Use `@rx.tool(name="another")`.')
-    usage = f"{name}({', '.join(map(described, parameters))})"
+    usage = f"{name}({', '.join(map(format_parameter, parameters))})"
     summary = first_line(inspect.getdoc(function) or "")
-    _OFFERS[name] = Offer(function, reads_only, f"{usage} {summary}".strip())
+    _OFFERS[name] = RegisteredFunction(function, reads_only, f"{usage} {summary}".strip())
     return function
 
 
-def offered() -> dict[str, Offer]:
-    return {name: offer for name, offer in _OFFERS.items() if _is_current(offer.function)}
+def offered() -> dict[str, RegisteredFunction]:
+    return {
+        name: registered for name, registered in _OFFERS.items() if _is_current(registered.function)
+    }
 
 
-def described(parameter: inspect.Parameter) -> str:
-    """A parameter as it is written, without module names. Only a plain default is shown."""
-    kind, default = parameter.annotation, parameter.default
-    hint = kind if isinstance(kind, str) else inspect.formatannotation(kind)
-    hint = "" if kind is parameter.empty else ": " + re.sub(r"(?<!['\w.])(?:\w+\.)+", "", hint)
+def format_parameter(parameter: inspect.Parameter) -> str:
+    """Format a parameter without module names. Only a short, simple default is shown."""
+    annotation, default = parameter.annotation, parameter.default
+    hint = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
+    hint = (
+        "" if annotation is parameter.empty else ": " + re.sub(r"(?<!['\w.])(?:\w+\.)+", "", hint)
+    )
     if default is parameter.empty:
         return parameter.name + hint
-    plain = default is None or (isinstance(default, str | int | float) and len(repr(default)) < 40)
-    return f"{parameter.name}{hint} = {repr(default) if plain else '...'}"
+    is_simple = default is None or (
+        isinstance(default, str | int | float) and len(repr(default)) < 40
+    )
+    return f"{parameter.name}{hint} = {repr(default) if is_simple else '...'}"
 
 
 def _is_current(function: Any) -> bool:
-    """A top-level function that was deleted, or defined anew without the decorator, is gone."""
+    """False for a top-level function that was deleted, or redefined without the decorator."""
     inner = inspect.unwrap(function)
     if not inspect.isfunction(inner) or not inner.__qualname__.isidentifier():
         return True

@@ -1,4 +1,4 @@
-"""A shell command in a process group of its own, with both ends of its output."""
+"""Runs shell commands, keeping the start and end of their output."""
 
 import os
 import shutil
@@ -11,17 +11,21 @@ from pathlib import Path
 
 from reasonix_nb.notebook.outputs import as_text
 
-_KEPT = 64 * 1024
-# A kernel that is killed runs no clean-up, but its end of the pipe closes, which ends the group.
-_WATCHED = 'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$0" -c "$1" 3<&-'
+_KEPT_BYTES = 64 * 1024
+# A killed kernel runs no clean-up, but its end of the pipe closes, and that kills the group.
+_WATCHDOG_SCRIPT = (
+    'exec 3<&0 </dev/null; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$0" -c "$1" 3<&-'
+)
 
 
 class Job:
+    """A shell command running in its own process group."""
+
     def __init__(self, command: str, folder: Path, environment: dict[str, str]) -> None:
         windows = sys.platform == "win32"
         shell = shutil.which("bash") or "/bin/sh"
         self._process = subprocess.Popen(
-            command if windows else ["/bin/sh", "-c", _WATCHED, shell, command],
+            command if windows else ["/bin/sh", "-c", _WATCHDOG_SCRIPT, shell, command],
             shell=windows,
             bufsize=0,
             cwd=folder,
@@ -47,20 +51,20 @@ class Job:
         return code
 
     def take_output(self) -> str:
-        """What it has written since the last time."""
+        """The output written since the last call."""
         with self._lock:
             data, dropped = bytes(self._output), self._dropped
             self._output, self._dropped = bytearray(), 0
         if dropped:
             data = b"%b\n...\n%b\n[%d bytes in all]" % (
-                data[:_KEPT],
-                data[_KEPT:],
+                data[:_KEPT_BYTES],
+                data[_KEPT_BYTES:],
                 len(data) + dropped,
             )
         return as_text([{"output_type": "stream", "text": data.decode(errors="replace")}])
 
     def end(self) -> None:
-        """End the command and everything that it started."""
+        """Terminate the command and every process that it started."""
         if self._ended:
             return
         self._ended = True
@@ -84,9 +88,9 @@ class Job:
     def _read(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
-            while piece := pipe.read(_KEPT):
+            while piece := pipe.read(_KEPT_BYTES):
                 with self._lock:
                     self._output += piece
-                    excess = max(len(self._output) - 2 * _KEPT, 0)
-                    del self._output[_KEPT : _KEPT + excess]
+                    excess = max(len(self._output) - 2 * _KEPT_BYTES, 0)
+                    del self._output[_KEPT_BYTES : _KEPT_BYTES + excess]
                     self._dropped += excess

@@ -15,12 +15,14 @@ from reasonix_nb.storage import private_folder, write_private
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.context import ToolContext
 
-MOST_MEMORIES = 100
+MAX_MEMORIES = 100
 
 
 class Memory(Struct, frozen=True):
+    """A remembered fact."""
+
     project: str
-    """Empty for one that holds in every project."""
+    """The project's root, or empty if the memory applies to every project."""
     text: str
 
     @property
@@ -28,7 +30,7 @@ class Memory(Struct, frozen=True):
         return "m" + digest(f"{self.project}\n{self.text}")[:6]
 
 
-class _File(Struct):
+class _MemoryFile(Struct):
     version: Literal[1]
     memories: list[Memory]
 
@@ -44,11 +46,11 @@ def remember(
     memory, known = Memory("" if everywhere else str(project.root), text), memories(project)
     if memory in known:
         return f"Known already, as {memory.id}."
-    if len(known) >= MOST_MEMORIES:
-        raise ReasonixError(f"There are {MOST_MEMORIES} memories already. Use forget(id) first.")
+    if len(known) >= MAX_MEMORIES:
+        raise ReasonixError(f"There are {MAX_MEMORIES} memories already. Use forget(id) first.")
     question = f"Remember this in {'every' if everywhere else 'this'} project?"
     context.gate.check(Approval(question, details=(text,), needs_person=everywhere))
-    with _changing(project) as stored:
+    with _edit_memories(project) as stored:
         stored += [] if memory in stored else [memory]
     context.emit(Notice(f"Remembered: {text} (`%reasonix memory delete {memory.id}` forgets it.)"))
     return f"Remembered as {memory.id}."
@@ -70,14 +72,14 @@ def memories(project: Project) -> list[Memory]:
 
 
 def delete(project: Project, memory: Memory) -> None:
-    with _changing(project) as stored:
+    with _edit_memories(project) as stored:
         stored[:] = [each for each in stored if each != memory]
 
 
 def _read(project: Project) -> list[Memory]:
     path = project.memory_file()
     try:
-        return msgspec.json.decode(path.read_bytes(), type=_File).memories
+        return msgspec.json.decode(path.read_bytes(), type=_MemoryFile).memories
     except FileNotFoundError:
         return []
     except (OSError, ValueError) as error:
@@ -85,10 +87,10 @@ def _read(project: Project) -> list[Memory]:
 
 
 @contextmanager
-def _changing(project: Project) -> Iterator[list[Memory]]:
+def _edit_memories(project: Project) -> Iterator[list[Memory]]:
     from filelock import FileLock
 
     with FileLock(private_folder(project.home) / "memory.lock"):
         yield (stored := _read(project))
-        data = msgspec.json.encode(_File(1, stored))
+        data = msgspec.json.encode(_MemoryFile(1, stored))
         write_private(project.memory_file(), msgspec.json.format(data))

@@ -1,4 +1,4 @@
-"""The project folder: what lies inside it, what is secret, and what grants powers."""
+"""Path rules for the project folder: what is inside it, what is secret, and what is privileged."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.settings import Settings
 
 INSTRUCTIONS = ("AGENTS.md", "REASONIX.md")
-MOST_FILES = 20_000
+MAX_FILES = 20_000
 
 _SECRET_FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", "gcloud", "secrets")
 _SECRET_FILES = (
@@ -24,20 +24,22 @@ _NOT_SOURCE = ("__pycache__", "node_modules", "site-packages")
 
 
 class Project:
+    """The notebook's folder, and the rules for accessing files in it."""
+
     def __init__(self, notebook: Path | None, settings: Settings) -> None:
-        self.root = real(notebook.parent if notebook else Path.cwd())
-        self.notebook = real(notebook) if notebook else None
-        self.home = real(settings.folder)
+        self.root = realpath(notebook.parent if notebook else Path.cwd())
+        self.notebook = realpath(notebook) if notebook else None
+        self.home = realpath(settings.folder)
         self.settings = settings
 
     def inside(self, name: str | Path, boundary: Path | None = None) -> Path:
-        """Where `name` really is, provided that is in the project, or within `boundary`."""
+        """Resolve `name`, raising unless it is inside `boundary` (by default, the project)."""
         boundary = boundary or self.root
         if not str(name).isprintable() or len(str(name)) > 4096:
             raise ReasonixError("That is not a path.")
-        path = real(boundary / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
-        # Resolving gives up at a loop of links, and can leave a later link unresolved.
-        if not path.is_relative_to(boundary) or real(path) != path:
+        path = realpath(boundary / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+        # Resolution stops at a symlink loop, and can leave a later link unresolved.
+        if not path.is_relative_to(boundary) or realpath(path) != path:
             raise ReasonixError(f"Refused: {name} is outside {boundary}, or a link leads out.")
         if ".git" in _parts(path.relative_to(boundary)):
             raise ReasonixError(f"Refused: {name} is Git's own. Use git in the shell.")
@@ -46,7 +48,7 @@ class Project:
         return path
 
     def unasked(self, name: Path, boundary: Path | None = None) -> Path | None:
-        """The file, if it may be read without asking anyone."""
+        """The resolved file, if it may be read without approval."""
         boundary = boundary or self.root
         try:
             path = self.inside(name, boundary)
@@ -59,29 +61,39 @@ class Project:
         return path.relative_to(self.root).as_posix()
 
     def walk(self, folder: Path) -> Iterator[Path]:
-        """The files that may be read unasked, without hidden folders and environments."""
+        """The files readable without approval, skipping hidden folders and virtual environments."""
         seen = 0
-        for place, folders, files in os.walk(folder):
-            here = Path(place)
-            folders[:] = sorted(name for name in folders if _holds_source(here / name))
-            if (seen := seen + len(files) + 1) > MOST_FILES:
-                raise ReasonixError(f"There are over {MOST_FILES:,} files. Name a smaller `path`.")
+        for directory, folders, files in os.walk(folder):
+            here = Path(directory)
+            folders[:] = sorted(name for name in folders if _may_contain_source(here / name))
+            if (seen := seen + len(files) + 1) > MAX_FILES:
+                raise ReasonixError(f"There are over {MAX_FILES:,} files. Name a smaller `path`.")
             for name in sorted(files):
                 if path := self.unasked(here / name):
                     yield path
 
     def instruction_files(self) -> list[tuple[Path, Path | None]]:
-        """Each with the folder that it may not lead out of: none, for the user's own."""
-        upwards = [self.root, *self.root.parents]
-        top = next((n for n, up in enumerate(upwards) if os.path.lexists(up / ".git")), 0)
-        folders = [(self.home, None), *((up, upwards[top]) for up in upwards[top::-1])]
-        return [(folder / name, limit) for folder, limit in folders for name in INSTRUCTIONS]
+        """Each path, with the folder that it must resolve inside (None for the user's own)."""
+        ancestors = [self.root, *self.root.parents]
+        top = next(
+            (n for n, ancestor in enumerate(ancestors) if os.path.lexists(ancestor / ".git")), 0
+        )
+        folders = [
+            (self.home, None),
+            *((ancestor, ancestors[top]) for ancestor in ancestors[top::-1]),
+        ]
+        return [(folder / name, boundary) for folder, boundary in folders for name in INSTRUCTIONS]
 
     def skill_folders(self) -> list[tuple[Path, Path | None]]:
-        """Likewise. The user's come first, so that a project cannot replace one of theirs."""
+        """Each folder and its boundary. The user's come first, and override a project's."""
         named = [Path(os.path.expanduser(each)) for each in self.settings.skill_paths]  # noqa: PTH111
-        own = [(path, None) for path in (self.home / "skills", *named) if path.is_absolute()]
-        return [*own, *((self.root / path, self.root) for path in named if not path.is_absolute())]
+        user_folders = [
+            (path, None) for path in (self.home / "skills", *named) if path.is_absolute()
+        ]
+        return [
+            *user_folders,
+            *((self.root / path, self.root) for path in named if not path.is_absolute()),
+        ]
 
     def server_files(self) -> tuple[Path, Path]:
         return self.home / "mcp.json", self.root / ".mcp.json"
@@ -90,17 +102,22 @@ class Project:
         return self.home / "memory.json"
 
     def grants_powers(self, path: Path) -> bool:
-        """Hidden files count, since that is where tools of every kind keep what they run."""
+        """Whether editing the file could change what the agent or another tool does or runs.
+
+        Hidden files count, since many tools keep the commands that they run in them.
+        """
         parts = _parts(path.relative_to(self.root))
         if any(part.startswith(".") and part != ".gitignore" for part in parts):
             return True
-        sources = [place for place, _ in self.instruction_files() + self.skill_folders()]
+        sources = [directory for directory, _ in self.instruction_files() + self.skill_folders()]
         sources += [skill for folder, _ in self.skill_folders() for skill in folder.glob("*")]
-        linked = any(path.is_relative_to(real(each)) for each in (*sources, *self.server_files()))
+        linked = any(
+            path.is_relative_to(realpath(each)) for each in (*sources, *self.server_files())
+        )
         return linked or parts[-1] in ("agents.md", "reasonix.md", "claude.md", "skill.md")
 
 
-def real(path: Path) -> Path:
+def realpath(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
@@ -116,7 +133,7 @@ def _parts(path: Path) -> list[str]:
     return [part.casefold().rstrip(". ") for part in path.parts]
 
 
-def _holds_source(folder: Path) -> bool:
+def _may_contain_source(folder: Path) -> bool:
     if folder.name.startswith(".") or folder.name in _NOT_SOURCE:
         return False
-    return not any(os.path.lexists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))
+    return not any(os.path.lexists(folder / marker) for marker in ("pyvenv.cfg", "conda-meta"))

@@ -1,4 +1,4 @@
-"""JSON schemas from elsewhere, as the model is shown them and as it answers them."""
+"""Formats external JSON schemas for the model, and nests its flattened arguments again."""
 
 import json
 from typing import Any
@@ -8,11 +8,11 @@ from reasonix_nb.llm.messages import Json
 from reasonix_nb.llm.repair.flatten import flatten, nest
 from reasonix_nb.tools.context import ToolContext
 
-_BY_NAME = ("properties", "patternProperties", "$defs", "definitions")
-_LITERAL = ("default", "const", "enum", "examples")
+_NAME_MAP_KEYWORDS = ("properties", "patternProperties", "$defs", "definitions")
+_LITERAL_KEYWORDS = ("default", "const", "enum", "examples")
 
 
-def described(name: str, description: str | None, schema: Json) -> str:
+def describe(name: str, description: str | None, schema: Json) -> str:
     shown = _without_titles(flatten(schema))
     if "$ref" not in json.dumps(shown.get("properties")) and "properties" in shown:
         shown.pop("$defs", None)
@@ -20,7 +20,7 @@ def described(name: str, description: str | None, schema: Json) -> str:
     return f"{name}: {(description or '').strip()}".rstrip(": ") + f"\n{text}"
 
 
-def nested(context: ToolContext, arguments: Json, schema: Json) -> Json:
+def nest_arguments(context: ToolContext, arguments: Json, schema: Json) -> Json:
     if (result := nest(arguments, schema)) != arguments:
         context.emit(Repaired("flatten", "Dotted arguments were nested again."))
     return result
@@ -34,8 +34,8 @@ def _without_titles(node: Any) -> Any:
         return node
     kept = {}
     for key, value in node.items():
-        if key in _BY_NAME and isinstance(value, dict):
+        if key in _NAME_MAP_KEYWORDS and isinstance(value, dict):
             kept[key] = {name: _without_titles(each) for name, each in value.items()}
         elif key not in ("title", "$schema"):
-            kept[key] = value if key in _LITERAL else _without_titles(value)
+            kept[key] = value if key in _LITERAL_KEYWORDS else _without_titles(value)
     return kept

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.tools.capabilities.files.reading import Count, show
 from reasonix_nb.tools.capabilities.files.text import first_line, read_text
-from reasonix_nb.tools.capabilities.project import Project, real
+from reasonix_nb.tools.capabilities.project import Project, realpath
 from reasonix_nb.tools.context import ToolContext
 
-MOST_SKILLS = 200
+MAX_SKILLS = 200
 
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _FRONT_MATTER = re.compile(r"(?s)\s*---[ \t]*\r?\n(.*?)\n---[ \t]*(?:\r?\n|\Z)")
@@ -27,6 +27,8 @@ Write the steps here. The model reads them only when it uses the skill.
 
 
 class Skill(NamedTuple):
+    """A discovered skill, and whether it can be used."""
+
     name: str
     description: str
     scope: Literal["user", "project"]
@@ -40,14 +42,14 @@ def skill(context: ToolContext, name: str, file: str = "", offset: Count = 1) ->
     usable = {each.name: each for each in discover(project) if each.status == "on"}
     if name not in usable:
         raise ReasonixError(f"There is no skill `{name}`. Skills: {', '.join(usable) or 'none'}.")
-    folder, main = real(usable[name].path.parent), real(usable[name].path)
+    folder, main = realpath(usable[name].path.parent), realpath(usable[name].path)
     path = project.unasked(Path(file), folder) if file else main
     if not path:
         raise ReasonixError(f"Refused: {file} is not one of the skill's own plain files.")
     text = read_text(path)
     if file:
         return show(context, path, text, max(offset, 1), 2000)
-    body = text._replace(content=_split(text.content)[1])
+    body = text._replace(content=_split_front_matter(text.content)[1])
     within = (each for each in islice(folder.rglob("*"), 200) if project.unasked(each, folder))
     others = sorted(each.relative_to(folder).as_posix() for each in within if each != main)
     listing = f"\n[In {folder}, to load with `file`: {' '.join(others[:30])}]" if others else ""
@@ -58,17 +60,17 @@ def discover(project: Project) -> list[Skill]:
     found: dict[Path, Skill] = {}
     for folder, boundary in project.skill_folders():
         for path in candidates(folder):
-            if os.path.lexists(path) and real(path) not in found:
+            if os.path.lexists(path) and realpath(path) not in found:
                 each = _read(project, path, boundary)
                 taken = any(s.name == each.name and s.status == "on" for s in found.values())
                 shadowed = taken and each.status == "on"
-                found[real(path)] = each._replace(status="shadowed") if shadowed else each
+                found[realpath(path)] = each._replace(status="shadowed") if shadowed else each
     return list(found.values())
 
 
 def candidates(folder: Path) -> list[Path]:
     """Where a skill is, or would be once its SKILL.md is written."""
-    return [each / "SKILL.md" for each in sorted(folder.glob("*"))[:MOST_SKILLS]]
+    return [each / "SKILL.md" for each in sorted(folder.glob("*"))[:MAX_SKILLS]]
 
 
 def create(project: Project, name: str) -> tuple[Path, bool]:
@@ -96,12 +98,12 @@ def _read(project: Project, path: Path, boundary: Path | None) -> Skill:
             project.inside(path.parent)
         if not (project.unasked(path) if boundary else path.is_file()):
             raise ReasonixError("It is not a plain file, or a link leads out or to a secret.")
-        front, body = _split(read_text(path).content)
+        front, body = _split_front_matter(read_text(path).content)
     except (ReasonixError, OSError) as error:
         return Skill(name, str(error), scope, "refused", path)
     name = named if _NAME.fullmatch(named := _field(front, "name")) else name
     off = _field(front, "disable-model-invocation") == "true" or any(
-        each == name or real(path).is_relative_to(_folder(project, each))
+        each == name or realpath(path).is_relative_to(_folder(project, each))
         for each in project.settings.skills_off
     )
     description = first_line(_field(front, "description") or body, 300)
@@ -109,10 +111,10 @@ def _read(project: Project, path: Path, boundary: Path | None) -> Skill:
 
 
 def _folder(project: Project, name: str) -> Path:
-    return real(project.root / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+    return realpath(project.root / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
 
 
-def _split(text: str) -> tuple[str, str]:
+def _split_front_matter(text: str) -> tuple[str, str]:
     found = _FRONT_MATTER.match(text)
     return (found[1], text[found.end() :].strip()) if found else ("", text)
 

@@ -1,4 +1,4 @@
-"""A file's bytes as text that can be turned back into the same bytes."""
+"""Decodes a file so that it can be encoded back to the same bytes."""
 
 import codecs
 from pathlib import Path
@@ -8,7 +8,7 @@ from reasonix_nb.errors import ReasonixError
 
 MAX_BYTES = 4 * 2**20
 
-_MARKS = {
+_BOMS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
@@ -16,14 +16,16 @@ _MARKS = {
 
 
 class Text(NamedTuple):
+    """A file's decoded content, with the encoding and byte order mark needed to write it back."""
+
     content: str
     encoding: str = "utf-8"
-    mark: bytes = b""
+    bom: bytes = b""
     complete: bool = True
 
     def encoded(self, content: str, name: str) -> bytes:
         try:
-            return self.mark + content.encode(self.encoding)
+            return self.bom + content.encode(self.encoding)
         except UnicodeEncodeError as error:
             raise ReasonixError(
                 f"{name} is in {self.encoding}, which has no {content[error.start]!a}. "
@@ -32,23 +34,23 @@ class Text(NamedTuple):
 
 
 def read_text(path: Path) -> Text:
-    """As much of the file as is ever read."""
+    """Read and decode a file, up to MAX_BYTES."""
     with path.open("rb") as file:
         return decoded(file.read(MAX_BYTES + 1), path.name)
 
 
 def decoded(data: bytes, name: str) -> Text:
     complete = len(data) <= MAX_BYTES
-    mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-    encoding, body = _MARKS.get(mark, "utf-8"), data[len(mark) :]
+    bom = next((bom for bom in _BOMS if data.startswith(bom)), b"")
+    encoding, body = _BOMS.get(bom, "utf-8"), data[len(bom) :]
     try:
         content = codecs.getincrementaldecoder(encoding)().decode(body, final=complete)
     except UnicodeDecodeError:
-        # Whatever the real encoding is, Latin-1 gives every untouched byte back.
+        # Whatever the real encoding is, Latin-1 round-trips every byte.
         content, encoding = body.decode("latin-1"), "latin-1"
     if "\0" in content:
         raise ReasonixError(f"{name} is not text. Open it with python.")
-    return Text(content, encoding, mark, complete)
+    return Text(content, encoding, bom, complete)
 
 
 def first_line(text: str, limit: int = 160) -> str:

@@ -1,4 +1,4 @@
-"""Which MCP servers the user and the project name, and which of the project's are trusted."""
+"""MCP server configuration from the user and the project, and which project servers are trusted."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
 
 _VERSION = 1
-_MOST_SERVERS = 50
+_MAX_SERVERS = 50
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
@@ -41,20 +41,22 @@ class Launch(Struct, frozen=True, omit_defaults=True):
         return self.url or shlex.join([self.command, *self.args])
 
     def details(self) -> tuple[str, ...]:
-        """All that a yes lets happen, with variables by name rather than by value."""
+        """Everything that the user is asked to approve. Variables are shown unexpanded."""
         lines = [self.target, *([f"in {self.cwd}"] if self.command else [])]
         lines += [f"{name}={shlex.quote(value)}" for name, value in self.env.items()]
         return ("\n".join(lines + [f"{name}: {value}" for name, value in self.headers.items()]),)
 
 
 class Server(NamedTuple):
+    """A configured MCP server, and whether the project or the user defined it."""
+
     name: str
     launch: Launch
     from_project: bool
 
 
 def servers(project: Project) -> tuple[dict[str, Server], list[str]]:
-    """The servers, and what is wrong with the rest. A project cannot replace one of the user's."""
+    """The valid servers, and errors for the rest. A project cannot override a user's server."""
     found: dict[str, Server] = {}
     problems = []
     for path, from_project in zip(project.server_files(), (False, True), strict=True):
@@ -65,7 +67,7 @@ def servers(project: Project) -> tuple[dict[str, Server], list[str]]:
             continue
         # In the project's folder, `python -m x` or `npx x` would run the project's own x.
         folder = project.root if from_project else project.home
-        for name, entry in list(entries.items())[:_MOST_SERVERS]:
+        for name, entry in list(entries.items())[:_MAX_SERVERS]:
             try:
                 launch = checked(name, msgspec.convert(entry, Launch))
             except (ReasonixError, ValueError) as error:
@@ -86,7 +88,7 @@ def checked(name: str, launch: Launch) -> Launch:
 
 
 def expanded(project: Project, launch: Launch) -> Launch:
-    """With each ${NAME} filled in. Reasonix's own keys are not on offer."""
+    """Expand each ${NAME}. Reasonix's own API keys are not available."""
     variables = without_our_keys(project.settings)
 
     def value(match: re.Match[str]) -> str:
@@ -94,14 +96,14 @@ def expanded(project: Project, launch: Launch) -> Launch:
             raise ReasonixError(f"The server needs ${match[1]}, which is unset or Reasonix's key.")
         return found
 
-    def fill(item: Any) -> Any:
+    def expand(item: Any) -> Any:
         if isinstance(item, Mapping):
-            return {key: fill(each) for key, each in item.items()}
+            return {key: expand(each) for key, each in item.items()}
         if isinstance(item, tuple):
-            return tuple(map(fill, item))
+            return tuple(map(expand, item))
         return _VARIABLE.sub(value, item) if isinstance(item, str) else item
 
-    return Launch(*fill(structs.astuple(structs.replace(launch, description=""))))
+    return Launch(*expand(structs.astuple(structs.replace(launch, description=""))))
 
 
 def is_trusted(project: Project, server: Server) -> bool:
@@ -120,7 +122,7 @@ def distrust(project: Project, server: Server) -> None:
 
 
 def store(project: Project, name: str, launch: Launch | None) -> None:
-    """Add a server to the user's own file, or with None take it out."""
+    """Add a server to the user's config file, or remove it if `launch` is None."""
     from filelock import FileLock
 
     path = project.server_files()[0]
@@ -132,15 +134,15 @@ def store(project: Project, name: str, launch: Launch | None) -> None:
 
 
 def _trust_record(project: Project, server: Server) -> Path:
-    return project.home / "trusted" / _hashed([str(project.root), server.name])[:32]
+    return project.home / "trusted" / _sha256([str(project.root), server.name])[:32]
 
 
 def _fingerprint(project: Project, server: Server) -> bytes:
     exact = structs.astuple(expanded(project, server.launch))
-    return f"{_VERSION} {_hashed(exact)}".encode()
+    return f"{_VERSION} {_sha256(exact)}".encode()
 
 
-def _hashed(value: object) -> str:
+def _sha256(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
@@ -148,7 +150,7 @@ def _entries(path: Path) -> dict[str, Any]:
     try:
         if not path.is_file():
             return {}
-        whole = msgspec.json.decode(read_text(path).content, type=dict[str, Any])
-        return msgspec.convert(whole.get("mcpServers", {}), dict[str, Any])
+        document = msgspec.json.decode(read_text(path).content, type=dict[str, Any])
+        return msgspec.convert(document.get("mcpServers", {}), dict[str, Any])
     except (OSError, ValueError, RecursionError) as error:
         raise ReasonixError(f"Cannot read the MCP servers in {path}: {error}") from None

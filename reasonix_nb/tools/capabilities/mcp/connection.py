@@ -1,4 +1,4 @@
-"""One running MCP server, reached through the official SDK on a thread of its own."""
+"""The connection to an MCP server, through the official SDK."""
 
 import logging
 import tempfile
@@ -20,23 +20,25 @@ from reasonix_nb.tools.capabilities.mcp.config import Launch
 
 T = TypeVar("T")
 
-_MOST_TOOLS = 1000
-_LAST_WORDS = 1500
+_MAX_TOOLS = 1000
+_STDERR_TAIL_CHARS = 1500
 
-# Or the SDK's tracebacks would be printed under whichever cell is running.
+# Otherwise the SDK's tracebacks would be printed under whichever cell is running.
 logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class Connection:
+    """A blocking client for one MCP server. The SDK runs on a separate thread."""
+
     def __init__(self, name: str, launch: Launch, seconds: float) -> None:
         self.name, self.launch = name, launch
         self.tools: dict[str, Tool] = {}
-        self._open = ExitStack()
-        self._log = self._open.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
-        self._portal = self._open.enter_context(start_blocking_portal())
+        self._resources = ExitStack()
+        self._log = self._resources.enter_context(tempfile.TemporaryFile("a+", errors="replace"))  # noqa: SIM115
+        self._portal = self._resources.enter_context(start_blocking_portal())
         ready: Future[Client] = Future()
-        self._life = self._portal.start_task_soon(self._live, ready)
-        self._open.callback(self._life.cancel)
+        self._session_task = self._portal.start_task_soon(self._run_session, ready)
+        self._resources.callback(self._session_task.cancel)
         try:
             self._client = self._result(ready, seconds)
             self.list_tools(seconds)
@@ -46,28 +48,28 @@ class Connection:
 
     @property
     def is_alive(self) -> bool:
-        return not self._life.done()
+        return not self._session_task.done()
 
     def list_tools(self, seconds: float) -> None:
-        async def every_page() -> dict[str, Tool]:
+        async def fetch_all_pages() -> dict[str, Tool]:
             tools: list[Tool] = []
             cursor = None
-            while len(tools) < _MOST_TOOLS:
+            while len(tools) < _MAX_TOOLS:
                 page = await self._client.list_tools(cursor=cursor, cache_mode="bypass")
                 tools += page.tools
                 if not (cursor := page.next_cursor):
                     break
             return {tool.name: tool for tool in tools}
 
-        self.tools = self._ask(every_page, seconds)
+        self.tools = self._request(fetch_all_pages, seconds)
 
     def call(self, tool: str, arguments: Json, seconds: float) -> CallToolResult:
-        return self._ask(lambda: self._client.call_tool(tool, arguments), seconds)
+        return self._request(lambda: self._client.call_tool(tool, arguments), seconds)
 
     def close(self) -> None:
-        self._open.close()
+        self._resources.close()
 
-    async def _live(self, ready: "Future[Client]") -> None:
+    async def _run_session(self, ready: "Future[Client]") -> None:
         launch = self.launch
         async with AsyncExitStack() as stack:
             if launch.url:
@@ -83,32 +85,38 @@ class Connection:
             ready.set_result(await stack.enter_async_context(client))
             await anyio.sleep_forever()
 
-    def _ask(self, request: Callable[[], Awaitable[T]], seconds: float) -> T:
-        answer = self._portal.start_task_soon(request)
+    def _request(self, request: Callable[[], Awaitable[T]], seconds: float) -> T:
+        future = self._portal.start_task_soon(request)
         try:
-            return self._result(answer, seconds)
+            return self._result(future, seconds)
         finally:
-            answer.cancel()
+            future.cancel()
 
-    def _result(self, answer: "Future[T]", seconds: float) -> T:
-        either: list[Future[Any]] = [answer, self._life]
-        if not wait(either, seconds, FIRST_COMPLETED).done:
-            raise self._lost(f"gave no answer in {seconds:g} s (`mcp_timeout`), and was closed")
-        error = (answer if answer.done() else self._life).exception()
-        if answer.done() and not error:
-            return answer.result()
+    def _result(self, future: "Future[T]", seconds: float) -> T:
+        futures: list[Future[Any]] = [future, self._session_task]
+        if not wait(futures, seconds, FIRST_COMPLETED).done:
+            raise self._close_with_error(
+                f"gave no answer in {seconds:g} s (`mcp_timeout`), and was closed"
+            )
+        error = (future if future.done() else self._session_task).exception()
+        if future.done() and not error:
+            return future.result()
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self.is_alive and isinstance(error, MCPError) and error.code != CONNECTION_CLOSED:
             raise ReasonixError(f"The MCP server `{self.name}` answered: {error}")
-        raise self._lost(f"failed: {str(error) or type(error).__name__}")
+        raise self._close_with_error(f"failed: {str(error) or type(error).__name__}")
 
-    def _lost(self, problem: str) -> ReasonixError:
-        self._log.seek(max(self._log.seek(0, 2) - 8 * _LAST_WORDS, 0))
+    def _close_with_error(self, problem: str) -> ReasonixError:
+        self._log.seek(max(self._log.seek(0, 2) - 8 * _STDERR_TAIL_CHARS, 0))
         # Whole lines only, as half a secret would not be masked.
-        said = self._log.read()
-        said = said[-_LAST_WORDS:].partition("\n")[2] if len(said) > _LAST_WORDS else said
+        stderr = self._log.read()
+        stderr = (
+            stderr[-_STDERR_TAIL_CHARS:].partition("\n")[2]
+            if len(stderr) > _STDERR_TAIL_CHARS
+            else stderr
+        )
         self.close()
         return ReasonixError(
-            f"The MCP server `{self.name}` {problem}. The next use starts afresh.\n{said}".strip()
+            f"The MCP server `{self.name}` {problem}. The next use starts afresh.\n{stderr}".strip()
         )

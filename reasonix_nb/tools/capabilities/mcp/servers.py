@@ -21,10 +21,12 @@ if TYPE_CHECKING:
 
     from reasonix_nb.tools.capabilities.mcp.connection import Connection
 
-_SCHEMAS_UNASKED = 3000
+_MAX_FULL_LISTING_CHARS = 3000
 
 
 class Connections(AbstractContextManager["Connections"]):
+    """The open MCP connections, by server name."""
+
     def __init__(self) -> None:
         self.open: dict[str, Connection] = {}
 
@@ -41,7 +43,7 @@ class Connections(AbstractContextManager["Connections"]):
 
 
 class Remote:
-    """One of a server's tools, or with no tool named, the list of them."""
+    """A capability that calls one MCP tool, or lists the server's tools if none is named."""
 
     def __init__(self, context: ToolContext, project: Project, server: Server, tool: str) -> None:
         self._connection = _connect(context, project, server)
@@ -53,40 +55,40 @@ class Remote:
 
     def describe(self) -> str:
         tools = self._connection.tools
-        return self._described(tools[self._tool]) if self._tool else self._listing()
+        return self._describe_tool(tools[self._tool]) if self._tool else self._listing()
 
     def call(self, context: ToolContext, arguments: Json) -> Result:
         if not self._tool:
             return Result(self._listing())
         tool, name = self._connection.tools[self._tool], f"{self._server}.{self._tool}"
-        arguments = schemas.nested(context, arguments, tool.input_schema)
+        arguments = schemas.nest_arguments(context, arguments, tool.input_schema)
         shown = json.dumps(arguments, indent=1, ensure_ascii=False)
         reads_only = bool(tool.annotations and tool.annotations.read_only_hint)
         context.gate.check(Approval(f"Call {name}?", details=(shown,)), reads_only=reads_only)
         context.emit(Progress(f"Waiting for {name}"))
         try:
-            answer = self._connection.call(tool.name, arguments, context.settings.mcp_timeout)
+            result = self._connection.call(tool.name, arguments, context.settings.mcp_timeout)
         except ReasonixError as error:
             if not self._connection.is_alive:
                 raise
             text = str(error)
         else:
-            text = "\n".join(map(_text, answer.content))
-            if not text and answer.structured_content is not None:
-                text = json.dumps(answer.structured_content, ensure_ascii=False)
-            if not answer.is_error:
+            text = "\n".join(map(_text, result.content))
+            if not text and result.structured_content is not None:
+                text = json.dumps(result.structured_content, ensure_ascii=False)
+            if not result.is_error:
                 return Result(text or "Done.")
         usage = self.describe()
-        mark_seen = context.view.mark_seen(f"schema {digest(name)}", digest(usage))
-        return Result(f"{text}\n{usage}" if mark_seen else text, ok=False)
+        is_new = context.view.mark_seen(f"schema {digest(name)}", digest(usage))
+        return Result(f"{text}\n{usage}" if is_new else text, ok=False)
 
-    def _described(self, tool: "Tool") -> str:
-        return schemas.described(f"{self._server}.{tool.name}", tool.description, tool.input_schema)
+    def _describe_tool(self, tool: "Tool") -> str:
+        return schemas.describe(f"{self._server}.{tool.name}", tool.description, tool.input_schema)
 
     def _listing(self) -> str:
         tools = self._connection.tools.values()
-        if len(whole := "\n".join(map(self._described, tools))) <= _SCHEMAS_UNASKED:
-            return whole or "It has no tools."
+        if len(full := "\n".join(map(self._describe_tool, tools))) <= _MAX_FULL_LISTING_CHARS:
+            return full or "It has no tools."
         width = 100 if len(tools) <= 80 else 0
         lines = (f"{self._server}.{t.name} {first_line(t.description or '', width)}" for t in tools)
         return "\n".join(["help(name) gives a tool's arguments.", *lines])

@@ -22,7 +22,7 @@ _FILES = (
 
 
 def load(model: str, before_download: Callable[[], object]) -> Embed:
-    """`model` is a name on Hugging Face, or a folder's full path, so never a project's choice."""
+    """`model` is a Hugging Face name or an absolute path, so a project cannot supply it."""
     extras.require("search", "Search by meaning")
     if model.startswith("~/") or Path(model).is_absolute():
         return _open(Path(model).expanduser())

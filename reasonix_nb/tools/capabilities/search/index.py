@@ -17,9 +17,9 @@ Embed = Callable[[Sequence[str]], NDArray[np.float32]]
 """A unit vector for each text."""
 
 VERSION = 1
-_BATCH = 16
+_BATCH_SIZE = 16
 _CANDIDATES = 100
-_FUSION = 60
+_RRF_K = 60
 """The usual constant of reciprocal rank fusion."""
 _TABLES = """
 CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, stamp TEXT);
@@ -30,22 +30,28 @@ CREATE TABLE IF NOT EXISTS vectors (digest TEXT PRIMARY KEY, vector BLOB);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5 (text, tokenize = 'porter unicode61');
 """
 # Between the words of a camelCase name, and around each character of a script without spaces.
-_BREAKS = re.compile("(?<=[a-z])(?=[A-Z])|(?=[\u3040-\u9fff])|(?<=[\u3040-\u9fff])")
+_WORD_BREAKS = re.compile("(?<=[a-z])(?=[A-Z])|(?=[\u3040-\u9fff])|(?<=[\u3040-\u9fff])")
 
 
 class Source(NamedTuple):
+    """A file to index, with a function that reads its passages."""
+
     stamp: str
-    """Differs whenever the passages may."""
+    """Changes whenever the passages may have changed."""
     passages: Callable[[], Iterable[Passage]]
 
 
 class Hit(NamedTuple):
+    """A passage that matched a query."""
+
     file: str
     place: str
     text: str
 
 
 class Index:
+    """A keyword and vector index, stored in one SQLite file."""
+
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, timeout=30)
         # It can be rebuilt at any time, so it is not worth waiting for the disk.
@@ -55,42 +61,42 @@ class Index:
         self._db.close()
 
     def update(self, sources: Mapping[str, Source]) -> Iterator[tuple[int, int]]:
-        """Read the files that changed, yielding how many are done, of how many."""
+        """Re-index the files that changed, yielding (done, total)."""
         stamps = dict(self._db.execute("SELECT name, stamp FROM files"))
-        due = [name for name, source in sources.items() if stamps.get(name) != source.stamp]
-        due += stamps.keys() - sources.keys()
-        for done, name in enumerate(due, 1):
+        pending = [name for name, source in sources.items() if stamps.get(name) != source.stamp]
+        pending += stamps.keys() - sources.keys()
+        for done, name in enumerate(pending, 1):
             with self._db:
                 self._replace(name, sources.get(name))
-            yield done, len(due)
-        if due:
+            yield done, len(pending)
+        if pending:
             with self._db:
                 self._db.execute(
                     "DELETE FROM vectors WHERE digest NOT IN (SELECT digest FROM passages)"
                 )
 
     def embed_new(self, embed: Embed) -> Iterator[tuple[int, int]]:
-        """Likewise for passages without a vector. Each batch is kept, so Stop loses nothing."""
-        due = self._db.execute(
+        """Embed new passages, yielding (done, total). Each batch is saved in case of interrupt."""
+        pending = self._db.execute(
             "SELECT DISTINCT digest, trim(heading || char(10) || text, char(10)) AS whole "
             "FROM passages WHERE digest NOT IN (SELECT digest FROM vectors) "
             "ORDER BY length(whole)"  # A batch is padded to its longest text.
         ).fetchall()
-        for start in range(0, len(due), _BATCH):
-            digests, texts = zip(*due[start : start + _BATCH], strict=True)
+        for start in range(0, len(pending), _BATCH_SIZE):
+            digests, texts = zip(*pending[start : start + _BATCH_SIZE], strict=True)
             rows = zip(digests, (vector.tobytes() for vector in embed(texts)), strict=True)
             with self._db:
                 self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
-            yield start + len(texts), len(due)
+            yield start + len(texts), len(pending)
 
     def by_keywords(self, query: str) -> list[Hit]:
-        words = re.findall(r"[^\W_]+", _BREAKS.sub(" ", query))
+        words = re.findall(r"[^\W_]+", _WORD_BREAKS.sub(" ", query))
         rows = self._db.execute(
             "SELECT file, place, passages.text FROM words JOIN passages ON id = words.rowid "
             "WHERE words MATCH ? ORDER BY rank LIMIT ?",
             (" OR ".join(f'"{word}"' for word in words) or '""', _CANDIDATES),
         )
-        return _one_for_each_place(Hit(*row) for row in rows)
+        return _first_per_location(Hit(*row) for row in rows)
 
     def by_meaning(self, query: str, embed: Embed) -> list[Hit]:
         rows = self._db.execute(
@@ -100,7 +106,7 @@ class Index:
             return []
         vectors = np.frombuffer(b"".join(row[3] for row in rows), np.float32).reshape(len(rows), -1)
         nearest = np.argsort(-(vectors @ embed([query])[0]), kind="stable")[:_CANDIDATES]
-        return _one_for_each_place(Hit(*rows[number][:3]) for number in nearest)
+        return _first_per_location(Hit(*rows[number][:3]) for number in nearest)
 
     def _replace(self, name: str, source: Source | None) -> None:
         run = self._db.execute
@@ -111,23 +117,24 @@ class Index:
             return
         run("INSERT INTO files VALUES (?, ?)", [name, source.stamp])
         for passage in source.passages():
-            whole = f"{passage.heading}\n{passage.text}"
-            digest = hashlib.blake2s(whole.encode(), digest_size=16).hexdigest()
+            full_text = f"{passage.heading}\n{passage.text}"
+            digest = hashlib.blake2s(full_text.encode(), digest_size=16).hexdigest()
             row = run("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", [name, *passage, digest])
-            words = _BREAKS.sub(" ", whole)
+            words = _WORD_BREAKS.sub(" ", full_text)
             run("INSERT INTO words (rowid, text) VALUES (?, ?)", [row.lastrowid, words])
 
 
 def fused(*rankings: Sequence[Hit]) -> list[Hit]:
+    """Merge rankings by reciprocal rank fusion."""
     scores: dict[tuple[str, str], float] = defaultdict(float)
     for ranking in rankings:
         for rank, hit in enumerate(ranking, 1):
-            scores[hit.file, hit.place] += 1 / (_FUSION + rank)
-    hits = _one_for_each_place(hit for ranking in rankings for hit in ranking)
+            scores[hit.file, hit.place] += 1 / (_RRF_K + rank)
+    hits = _first_per_location(hit for ranking in rankings for hit in ranking)
     return sorted(hits, key=lambda hit: -scores[hit.file, hit.place])
 
 
-def _one_for_each_place(hits: Iterable[Hit]) -> list[Hit]:
+def _first_per_location(hits: Iterable[Hit]) -> list[Hit]:
     best: dict[tuple[str, str], Hit] = {}
     for hit in hits:
         best.setdefault((hit.file, hit.place), hit)

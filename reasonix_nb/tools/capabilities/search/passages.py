@@ -1,4 +1,4 @@
-"""Cuts notebooks and source files into the passages that search ranks."""
+"""Splits notebooks and source files into the passages that search ranks."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,16 @@ from typing import NamedTuple
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.store.redaction import Redactor
 
-_SIZE = 800
+_PASSAGE_CHARS = 800
 """Characters: about the 256 tokens that a small embedding model reads."""
-_MOST_PARTS = 200
+_MAX_PARTS = 200
 _HEADING = re.compile(r"(?m)^#{1,6} +(.{1,100})")
-_ENCODED = re.compile(r"[A-Za-z0-9+/]{200,}")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{200,}")
 
 
 class Passage(NamedTuple):
+    """A piece of a cell or file, indexed as one unit."""
+
     place: str
     """A cell's handle, or a range of lines."""
     heading: str
@@ -38,15 +40,19 @@ def of_text(text: str) -> Iterator[Passage]:
 def _parts(text: str) -> Iterator[tuple[int, int, str]]:
     """Runs of whole lines, ending where a top-level block begins if one is near."""
     # The index outlives the conversation, so it holds no secrets.
-    lines = _ENCODED.sub("", Redactor("search").mask(text)).replace("\r\n", "\n").split("\n")
-    start = size = made = 0
+    lines = _BASE64.sub("", Redactor("search").mask(text)).replace("\r\n", "\n").split("\n")
+    start = size = count = 0
     for number, line in enumerate([*lines, None]):
-        fresh = line and not line[0].isspace() and not lines[number - 1].strip()
-        if line is None or size + len(line) > _SIZE or (fresh and size > _SIZE // 2):
+        starts_block = line and not line[0].isspace() and not lines[number - 1].strip()
+        if (
+            line is None
+            or size + len(line) > _PASSAGE_CHARS
+            or (starts_block and size > _PASSAGE_CHARS // 2)
+        ):
             part = "\n".join(lines[start:number]).strip()
-            for at in range(0, len(part), 2 * _SIZE):
-                if (made := made + 1) > _MOST_PARTS:
+            for at in range(0, len(part), 2 * _PASSAGE_CHARS):
+                if (count := count + 1) > _MAX_PARTS:
                     return
-                yield start + 1, number, part[at : at + 2 * _SIZE]
+                yield start + 1, number, part[at : at + 2 * _PASSAGE_CHARS]
             start, size = number, 0
         size += len(line or "") + 1

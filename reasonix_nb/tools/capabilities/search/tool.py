@@ -1,4 +1,4 @@
-"""Finds cells and source code by what they mean and by the words that they use."""
+"""The `search` capability: semantic and keyword search over cells and source files."""
 
 import sqlite3
 import time
@@ -24,8 +24,8 @@ _SOURCE_SUFFIXES = (
     ".ipynb .py .pyi .pyx .r .rmd .qmd .jl .sql .sh .md .rst .tex .toml .yaml .yml .cfg .ini "
     ".js .jsx .ts .tsx .c .h .cc .cpp .hpp .cu .rs .go .java .scala .kt .m .f90 .stan .do .sas"
 )
-_EXCERPT = 400
-_BAR = 20
+_EXCERPT_CHARS = 400
+_BAR_WIDTH = 20
 
 
 def search(
@@ -40,20 +40,24 @@ def search(
     name = digest(
         repr((str(folder.root), str(folder.inside(path)), context.settings.embedding_model))
     )
-    store = private_folder(folder.home / "search") / f"{name}.v{VERSION}.sqlite"
+    index_path = private_folder(folder.home / "search") / f"{name}.v{VERSION}.sqlite"
     try:
-        with closing(Index(store)) as index:
+        with closing(Index(index_path)) as index:
             sources = {folder.relative(file): _source(folder, file) for file in files}
-            _watch(context, "Reading files", index.update(sources))
-            nearest, remark = _by_meaning(context, index, query)
+            _run_with_progress(context, "Reading files", index.update(sources))
+            nearest, note = _semantic_search(context, index, query)
             hits = fused(index.by_keywords(query), nearest)[:limit]
     except sqlite3.DatabaseError as error:
-        raise ReasonixError(f"The index failed ({error}). Delete {store} to rebuild it.") from None
-    found = [f"[{hit.file} {hit.place}]\n{context.bounded(hit.text, _EXCERPT)}" for hit in hits]
-    return "\n".join([*(found or ["Not found."]), remark]).strip()
+        raise ReasonixError(
+            f"The index failed ({error}). Delete {index_path} to rebuild it."
+        ) from None
+    found = [
+        f"[{hit.file} {hit.place}]\n{context.bounded(hit.text, _EXCERPT_CHARS)}" for hit in hits
+    ]
+    return "\n".join([*(found or ["Not found."]), note]).strip()
 
 
-def _by_meaning(context: ToolContext, index: Index, query: str) -> tuple[list[Hit], str]:
+def _semantic_search(context: ToolContext, index: Index, query: str) -> tuple[list[Hit], str]:
     if (model := context.settings.embedding_model) in ("", "none"):
         return [], ""
 
@@ -67,9 +71,9 @@ def _by_meaning(context: ToolContext, index: Index, query: str) -> tuple[list[Hi
     except ReasonixError as error:
         context.emit(Notice(f"Searched by keywords alone. {error}", warning=True))
         return [], f"[By keywords alone. {error}]"
-    complete = _watch(context, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
-    remark = "" if complete else "[Partly by keywords alone; the next search indexes more]"
-    return index.by_meaning(query, embed), remark
+    complete = _run_with_progress(context, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
+    note = "" if complete else "[Partly by keywords alone; the next search indexes more]"
+    return index.by_meaning(query, embed), note
 
 
 def _source(folder: Folder, file: Path) -> Source:
@@ -88,9 +92,9 @@ def _source(folder: Folder, file: Path) -> Source:
     return Source(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}", read)
 
 
-def _watch(
+def _run_with_progress(
     context: ToolContext,
-    doing: str,
+    label: str,
     steps: Iterator[tuple[int, int]],
     seconds: float = float("inf"),
 ) -> bool:
@@ -98,8 +102,10 @@ def _watch(
     deadline, drawn = time.monotonic() + seconds, -1
     for done, total in steps:
         if (percent := 100 * done // total) != drawn:
-            filled, drawn = _BAR * done // total, percent
-            context.emit(Progress(f"{doing} {'█' * filled}{'░' * (_BAR - filled)} {done}/{total}"))
+            filled, drawn = _BAR_WIDTH * done // total, percent
+            context.emit(
+                Progress(f"{label} {'█' * filled}{'░' * (_BAR_WIDTH - filled)} {done}/{total}")
+            )
         if done < total and time.monotonic() > deadline:
             return False
     return True

@@ -16,12 +16,12 @@ from reasonix_nb.tools.capabilities.web import download
 from reasonix_nb.tools.capabilities.web.addresses import is_allowed
 from reasonix_nb.tools.context import ToolContext
 
-_MOST_REDIRECTS = 5
-_TEXTUAL = ("text/", "json", "xml", "javascript", "yaml", "toml", "csv")
+_MAX_REDIRECTS = 5
+_TEXT_TYPES = ("text/", "json", "xml", "javascript", "yaml", "toml", "csv")
 
 
 class LastFetched:
-    """Later pages come from here, with no second request."""
+    """The last fetched text, so that its later pages need no second request."""
 
     url = ""
     text = ""
@@ -29,7 +29,7 @@ class LastFetched:
 
 class _Page(NamedTuple):
     url: httpx.URL
-    kind: str
+    content_type: str
     encoding: str | None
     data: bytes
     complete: bool
@@ -43,14 +43,17 @@ def fetch(
     """A web page's main text. A long one has further pages."""
     last = context.registry.kept(LastFetched)
     if page == 1 or last.url != url:
-        address, settings = _parsed(url.strip()), context.settings
+        address, settings = _parse_url(url.strip()), context.settings
         context.gate.check(Approval("Fetch this page?", details=(str(address),)), reads_only=True)
         context.emit(Progress(f"Fetching from {address.host}"))
-        request = _follow(address, settings.fetch_allow)
-        got = download.in_time(request, address.host, settings.web_timeout)
-        moved = "" if got.url == address else f"[From {got.url}]\n"
-        cut = "" if got.complete else "[Only the first 2 MB were read]\n"
-        last.url, last.text = url, context.redactor.mask(moved + cut + (_text(got) or "No text."))
+        request = _follow_redirects(address, settings.fetch_allow)
+        fetched = download.run_with_deadline(request, address.host, settings.web_timeout)
+        redirect_note = "" if fetched.url == address else f"[From {fetched.url}]\n"
+        truncation_note = "" if fetched.complete else "[Only the first 2 MB were read]\n"
+        last.url, last.text = (
+            url,
+            context.redactor.mask(redirect_note + truncation_note + (_text(fetched) or "No text.")),
+        )
     size = context.room - 100
     if page > (pages := -(-len(last.text) // size)):
         raise ReasonixError(f"There are {pages} pages.")
@@ -58,7 +61,7 @@ def fetch(
     return part if pages == 1 else f"[page {page} of {pages}]\n{part}"
 
 
-def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
+def _parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     try:
         url = base.join(text) if base else httpx.URL(text)
         if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
@@ -70,26 +73,26 @@ def _parsed(text: str, base: httpx.URL | None = None) -> httpx.URL:
     raise ReasonixError(f"Refused: {text[:200]} is not an http(s):// address.")
 
 
-async def _follow(url: httpx.URL, listed: Sequence[str]) -> _Page:
-    for _ in range(_MOST_REDIRECTS + 1):
-        addresses = await _checked_addresses(url, listed)
-        # No proxy, which would look the name up again; and no connection shared between names.
+async def _follow_redirects(url: httpx.URL, allowlist: Sequence[str]) -> _Page:
+    for _ in range(_MAX_REDIRECTS + 1):
+        addresses = await _checked_addresses(url, allowlist)
+        # No proxy, which would resolve the name again; and no connection shared between hosts.
         async with httpx.AsyncHTTPTransport() as transport:
             response = await _send(transport, url, addresses)
             try:
                 if not response.has_redirect_location:
                     return await _read(url, response)
-                url = _parsed(response.headers["location"], url)
+                url = _parse_url(response.headers["location"], url)
             finally:
                 await response.aclose()
-    raise ReasonixError(f"Gave up after {_MOST_REDIRECTS} redirects.")
+    raise ReasonixError(f"Gave up after {_MAX_REDIRECTS} redirects.")
 
 
-async def _checked_addresses(url: httpx.URL, listed: Sequence[str]) -> list[str]:
+async def _checked_addresses(url: httpx.URL, allowlist: Sequence[str]) -> list[str]:
     port = url.port or (443 if url.scheme == "https" else 80)
     found = await anyio.getaddrinfo(url.raw_host, port, type=socket.SOCK_STREAM)
     addresses = list(dict.fromkeys(str(entry[4][0]) for entry in found))
-    if not all(is_allowed(url.host, port, address, listed) for address in addresses):
+    if not all(is_allowed(url.host, port, address, allowlist) for address in addresses):
         raise ReasonixError(
             f"Refused: {url.netloc.decode()} is a private address. "
             "The user can list it in the setting `fetch_allow`."
@@ -100,7 +103,7 @@ async def _checked_addresses(url: httpx.URL, listed: Sequence[str]) -> list[str]
 async def _send(
     transport: httpx.AsyncHTTPTransport, url: httpx.URL, addresses: list[str]
 ) -> httpx.Response:
-    """Connect to an address that was checked, since a name can change its answer."""
+    """Connect to an address that was checked, since DNS may resolve differently next time."""
     request = httpx.Request(
         "GET",
         url.copy_with(host=addresses[0]),
@@ -118,10 +121,13 @@ async def _send(
 async def _read(url: httpx.URL, response: httpx.Response) -> _Page:
     if not response.is_success:
         raise ReasonixError(f"{url} answered {response.status_code} {response.reason_phrase}.")
-    kind = response.headers.get("content-type", "text/plain").partition(";")[0].lower()
-    if not any(mark in kind for mark in _TEXTUAL) or "officedocument" in kind:
-        raise ReasonixError(f"{url} is {kind[:80]}, not text. Download it with python.")
-    return _Page(url, kind, response.charset_encoding, *await download.body(response))
+    content_type = response.headers.get("content-type", "text/plain").partition(";")[0].lower()
+    if (
+        not any(marker in content_type for marker in _TEXT_TYPES)
+        or "officedocument" in content_type
+    ):
+        raise ReasonixError(f"{url} is {content_type[:80]}, not text. Download it with python.")
+    return _Page(url, content_type, response.charset_encoding, *await download.read_body(response))
 
 
 def _text(page: _Page) -> str:
@@ -129,7 +135,7 @@ def _text(page: _Page) -> str:
         text = page.data.decode(page.encoding or "utf-8", errors="replace")
     except (LookupError, ValueError):
         text = page.data.decode(errors="replace")
-    if "html" not in page.kind:
+    if "html" not in page.content_type:
         return text
     extras.require("web", "Reading HTML")
     import trafilatura

@@ -24,12 +24,12 @@ class _Hit(Struct):
     desc: str | None = None
 
 
-class _Answer(Struct):
-    """SearXNG's. Mojeek's has the same within `response`."""
+class _SearchResponse(Struct):
+    """SearXNG's response. Mojeek's has the same fields inside `response`."""
 
     results: list[_Hit] = []
     status: str = "OK"
-    response: "_Answer | None" = None
+    response: "_SearchResponse | None" = None
 
 
 def web_search(
@@ -51,38 +51,40 @@ def web_search(
     context.gate.check(Approval(f"Search the web at {host}?", details=(query,)), reads_only=True)
     context.emit(Progress(f"Searching at {host}"))
     request = _get(url, parameters | {"q": query})
-    status, data = download.in_time(request, host, settings.web_timeout)
+    status, data = download.run_with_deadline(request, host, settings.web_timeout)
     if status != 200:
-        raise ReasonixError(f"{host} answered {status}. {hint * (status in (401, 403))}".strip())
+        advice = f" {hint}" if status in (401, 403) else ""
+        raise ReasonixError(f"{host} answered {status}.{advice}")
     try:
-        answer = msgspec.json.decode(data, type=_Answer)
+        answer = msgspec.json.decode(data, type=_SearchResponse)
     except (ValueError, RecursionError):
         raise ReasonixError(f"{host} did not answer with search results. {hint}") from None
     answer = answer.response or answer
     if answer.status.upper() != "OK":
         raise ReasonixError(f"{host} answered: {first_line(answer.status)}. {hint}")
-    hits = [
-        f"{_plain(hit.title, 120)}\n{hit.url[:500]}\n{_plain(hit.content or hit.desc, 300)}".strip()
-        for hit in answer.results[:limit]
-    ]
-    return "\n\n".join(hits) or "No results."
+    return "\n\n".join(map(_format_hit, answer.results[:limit])) or "No results."
 
 
 async def _get(url: str, parameters: dict[str, str]) -> tuple[int, bytes]:
     def has_no_key(record: logging.LogRecord) -> bool:
         return "api_key=" not in record.getMessage()
 
-    # Mojeek's key travels in the address, which httpx logs.
+    # Mojeek's key is in the URL, which httpx logs.
     logging.getLogger("httpx").addFilter(has_no_key)
     try:
         async with (
             httpx.AsyncClient(headers=download.HEADERS, timeout=None) as client,
             client.stream("GET", url, params=parameters) as response,
         ):
-            return response.status_code, (await download.body(response))[0]
+            return response.status_code, (await download.read_body(response))[0]
     finally:
         logging.getLogger("httpx").removeFilter(has_no_key)
 
 
-def _plain(text: str | None, limit: int) -> str:
+def _format_hit(hit: _Hit) -> str:
+    title, excerpt = _strip_html(hit.title, 120), _strip_html(hit.content or hit.desc, 300)
+    return f"{title}\n{hit.url[:500]}\n{excerpt}".strip()
+
+
+def _strip_html(text: str | None, limit: int) -> str:
     return first_line(html.unescape(re.sub(r"</?(?:b|em|strong|span)>", "", text or "")), limit)
