@@ -1,4 +1,4 @@
-"""Applies the `@@` patch format to a list of cells: whole, or not at all."""
+"""Applies the `@@` patch format to a list of cells, atomically."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -19,36 +19,36 @@ _FORMS = (
 
 @dataclass
 class Patcher:
-    """Holds the cells as patched so far. Throw it away if `apply` raises."""
+    """Applies patches to `cells`. Discard it if `apply` raises."""
 
     cells: list[Cell]
     handles: Iterator[str]
     guard: Callable[[Cell, bool], None] = lambda cell, whole: None
-    """Raises unless the model knows enough of a cell to change part, or the whole, of it."""
+    """Raises unless the model has read enough of a cell to edit it (False) or replace it (True)."""
     is_python: bool = True
     tails: dict[str, str] = field(default_factory=dict)
-    """The last cell put after each anchor, so that several land in the order given."""
+    """The last cell inserted after each anchor, so that several inserts keep their order."""
     notes: list[str] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
 
     def apply(self, patch: str) -> None:
         self._before = {cell.id: cell for cell in self.cells}
         for header, body in _sections(patch):
-            self._carry_out(header, body)
+            self._apply_section(header, body)
         for cell in self.cells:
             if cell != (old := self._before.get(cell.id)):
-                self._check(cell, old)
+                self._validate(cell, old)
 
-    def _carry_out(self, header: str, body: list[str]) -> None:
+    def _apply_section(self, header: str, body: list[str]) -> None:
         verb, *words = header.split()[1:] or [""]
         if verb in ("delete", "move", "rename") and _text(body):
             raise ReasonixError(f"`{header}` takes no lines after it.")
         match verb, words:
             case "edit", [handle]:
-                cell = self._open(handle, whole=False)
-                self._put(cell, search_replace.edited(cell.source, body, handle))
+                cell = self._find_guarded(handle, whole=False)
+                self._set_source(cell, search_replace.edited(cell.source, body, handle))
             case "write", [handle]:
-                self._put(self._open(handle, whole=True), _source(header, body))
+                self._set_source(self._find_guarded(handle, whole=True), _source(header, body))
                 self.written.add(handle)
             case "insert", ["after", anchor]:
                 self._insert("code", anchor, _source(header, body))
@@ -57,12 +57,12 @@ class Patcher:
             case "delete", [_, *_]:
                 named = select(" ".join(words), self.cells)
                 chosen = [cell for cell in named if not cell.is_prompt] or named
-                gone = {self._open(cell.id, whole=True).id for cell in chosen}
-                self.cells = [cell for cell in self.cells if cell.id not in gone]
+                deleted = {self._find_guarded(cell.id, whole=True).id for cell in chosen}
+                self.cells = [cell for cell in self.cells if cell.id not in deleted]
             case "move", [handle, "after", anchor] if handle != anchor:
-                cell = self._theirs(handle)
+                cell = self._find_editable(handle)
                 self.cells = [each for each in self.cells if each is not cell]
-                self._place(cell, anchor)
+                self._place_after(cell, anchor)
             case "rename", [old, new] if self.is_python:
                 self._rename(old, new)
             case _:
@@ -74,26 +74,26 @@ class Patcher:
             raise ReasonixError(f"`{handle}` must be one cell.")
         return cell
 
-    def _theirs(self, handle: str) -> Cell:
+    def _find_editable(self, handle: str) -> Cell:
         if (cell := self._find(handle)).is_prompt:
             raise ReasonixError(f"{handle} is one of the user's prompts to you. Leave it alone.")
         return cell
 
-    def _open(self, handle: str, *, whole: bool) -> Cell:
-        cell = self._theirs(handle)
+    def _find_guarded(self, handle: str, *, whole: bool) -> Cell:
+        cell = self._find_editable(handle)
         if handle in self._before:
             self.guard(self._before[handle], whole)
         return cell
 
-    def _put(self, cell: Cell, source: str) -> None:
+    def _set_source(self, cell: Cell, source: str) -> None:
         self.cells = [structs.replace(c, source=source) if c is cell else c for c in self.cells]
 
     def _insert(self, kind: str, anchor: str, source: str) -> None:
         cell = Cell(next(self.handles), kind, source)
-        self._place(cell, anchor)
+        self._place_after(cell, anchor)
         self.written.add(cell.id)
 
-    def _place(self, cell: Cell, anchor: str) -> None:
+    def _place_after(self, cell: Cell, anchor: str) -> None:
         order = [each.id for each in self.cells]
         after = self.tails[anchor] if self.tails.get(anchor) in order else anchor
         index = 0 if after == "c0" else order.index(self._find(after).id) + 1
@@ -107,18 +107,18 @@ class Patcher:
         self.cells = list(renamed.cells)
         self.notes += [f"Renamed {renamed.count} uses of {old}.", *renamed.notes]
 
-    def _check(self, cell: Cell, old: Cell | None) -> None:
+    def _validate(self, cell: Cell, old: Cell | None) -> None:
         if cell.kind != "code" or not self.is_python:
             return
         from reasonix_nb.analysis.syntax import syntax_error
 
-        if not _own_lines(cell) <= (_own_lines(old) if old else set()):
+        if not _reasonix_lines(cell) <= (_reasonix_lines(old) if old else set()):
             raise ReasonixError(f"{cell.id}: only the user writes %reasonix lines.")
         if (error := syntax_error(cell.source)) and not (old and syntax_error(old.source)):
             raise ReasonixError(f"{cell.id if old else 'A new cell'} would not parse: {error}")
 
 
-def _own_lines(cell: Cell) -> set[str]:
+def _reasonix_lines(cell: Cell) -> set[str]:
     return set(cell.source.split("\n")) - set(cell.code.split("\n"))
 
 

@@ -19,7 +19,7 @@ def as_text(outputs: Iterable[Output]) -> str:
 
 
 def images(outputs: Iterable[Output]) -> list[str]:
-    """As data URLs."""
+    """The images in `outputs`, as data URLs."""
     return [
         f"data:{mime};base64,{''.join(str(data).split())}"
         for output in outputs
@@ -33,7 +33,7 @@ def error_line(error: Output) -> str:
 
 
 def clip(text: str, limit: int, hint: str = "") -> str:
-    """Both ends of a long text, since errors and totals come last."""
+    """Shorten a long text from the middle, since errors and totals come last."""
     if len(text) <= limit:
         return text
     head, tail = text[: limit * 2 // 3], text[len(text) - limit // 3 :]
@@ -55,10 +55,10 @@ def _text(output: Output) -> str:
     if "text/html" in data and (not plain or _BARE_OBJECT.fullmatch(plain)):
         rows = re.sub(r"\s+", " ", str(data["text/html"])).replace("</tr>", "\n")
         plain = re.sub(r" +", " ", html.unescape(_MARKUP.sub(" ", rows)))
-    return _BASE64.sub(_unless_encoded, _ANSI.sub("", plain))
+    return _BASE64.sub(_elide_base64, _ANSI.sub("", plain))
 
 
-def _unless_encoded(run: re.Match[str]) -> str:
+def _elide_base64(run: re.Match[str]) -> str:
     return "[base64]" if len(set(run[0])) > 40 else run[0]
 
 
@@ -69,9 +69,12 @@ def _traceback(error: Output) -> str:
         head, *rest = _ANSI.sub("", str(entry)).strip("\n").split("\n")
         marked = [line for line in rest if re.match(r"-*> ?\d", line)]
         if marked or any(line.strip().startswith("^") for line in rest):
-            place = re.sub(r"^File \S*site-packages[/\\]|\(.*", "", head).strip()
-            place = "" if marked and re.match(r"Cell |/tmp/ipykernel|<ipython", place) else place
-            frames.append(f"{place} " * bool(place) + "\n".join(marked or rest).lstrip("-> "))
+            location = re.sub(r"^File \S*site-packages[/\\]|\(.*", "", head).strip()
+            location = (
+                "" if marked and re.match(r"Cell |/tmp/ipykernel|<ipython", location) else location
+            )
+            code = "\n".join(marked or rest).lstrip("-> ")
+            frames.append(f"{location} {code}" if location else code)
     if len(frames) > 2 * _FRAMES_KEPT:
         frames[_FRAMES_KEPT:-_FRAMES_KEPT] = ["..."]
     return "\n".join([*frames, error_line(error)])
@@ -83,7 +86,7 @@ class Collector:
     def __init__(self) -> None:
         self._outputs: list[Output] = []
         self._displays: dict[str, list[Output]] = {}
-        self._clear_next = False
+        self._clear_pending = False
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -94,25 +97,25 @@ class Collector:
     def add(self, kind: str, content: dict[str, Any]) -> None:
         display_id = (content.get("transient") or {}).get("display_id")
         if kind == "clear_output":
-            self._clear_next = True
+            self._clear_pending = True
             if not content.get("wait"):
-                self._clear()
+                self._clear_if_pending()
         elif kind == "update_display_data":
             for output in self._displays.get(display_id or "", ()):
                 output.update(data=content["data"], metadata=content.get("metadata", {}))
         elif kind == "stream":
-            self._clear()
+            self._clear_if_pending()
             if not self._outputs or self._outputs[-1].get("name") != content["name"]:
                 self._outputs.append({"name": content["name"], "output_type": kind, "text": []})
             self._outputs[-1]["text"].append(content["text"])
         elif kind in ("display_data", "execute_result", "error"):
-            self._clear()
+            self._clear_if_pending()
             fields = ("data", "metadata", "execution_count", "ename", "evalue", "traceback")
             output = {name: content[name] for name in fields if name in content}
             self._outputs.append(output | {"output_type": kind})
             if display_id:
                 self._displays.setdefault(display_id, []).append(self._outputs[-1])
 
-    def _clear(self) -> None:
-        if self._clear_next:
-            self._outputs, self._clear_next = [], False
+    def _clear_if_pending(self) -> None:
+        if self._clear_pending:
+            self._outputs, self._clear_pending = [], False

@@ -8,9 +8,9 @@ import types
 from itertools import islice
 from typing import Any
 
-_MOST_LISTED = 200
-_MOST_COLUMNS = 60
-_MOST_COUNTED = 5_000_000
+_MAX_LISTED = 200
+_MAX_COLUMNS = 60
+_MAX_COUNTED_VALUES = 5_000_000
 _CONTAINERS = (list, tuple, set, frozenset, dict)
 _PLAIN_MODULES = ("datetime", "decimal", "fractions", "pathlib", "uuid", "pandas._libs")
 _SHELL_NAMES = ("In", "Out", "exit", "quit", "get_ipython", "open")
@@ -22,8 +22,8 @@ def names(namespace: dict[str, Any], _: str = "") -> str:
 
 def listing(namespace: dict[str, Any], _: str = "") -> str:
     shown = [n for n in names(namespace).split() if type(namespace[n]) is not types.ModuleType]
-    lines = [f"{name} = {_brief(namespace[name], 60)}" for name in shown[:_MOST_LISTED]]
-    if rest := shown[_MOST_LISTED:]:
+    lines = [f"{name} = {_summarize(namespace[name], 60)}" for name in shown[:_MAX_LISTED]]
+    if rest := shown[_MAX_LISTED:]:
         lines.append(f"and {len(rest)} more: {' '.join(rest)}")
     return "\n".join(lines) or "There are no variables."
 
@@ -33,80 +33,86 @@ def describe(namespace: dict[str, Any], name: str) -> str:
     if name not in namespace:
         return ""
     value = namespace[name]
-    lines = [f"{name} = {_brief(value, 1500)}"]
-    if _is(value, "pandas", "Series"):
-        lines += _pandas(sys.modules["pandas"].Series.to_frame(value))
-    elif _is(value, "pandas", "DataFrame"):
-        lines += _pandas(sys.modules["pandas"].DataFrame(value, copy=False))
-    elif _is(value, "polars", "DataFrame"):
-        part = value[:, :_MOST_COLUMNS]
+    lines = [f"{name} = {_summarize(value, 1500)}"]
+    if _is_instance(value, "pandas", "Series"):
+        lines += _describe_pandas(sys.modules["pandas"].Series.to_frame(value))
+    elif _is_instance(value, "pandas", "DataFrame"):
+        lines += _describe_pandas(sys.modules["pandas"].DataFrame(value, copy=False))
+    elif _is_instance(value, "polars", "DataFrame"):
+        part = value[:, :_MAX_COLUMNS]
         lines += [f"{c.name}: {c.dtype}, {c.null_count()} missing" for c in part.get_columns()]
-        lines += [_row(row) for row in part.head(_rows(part)).rows()]
-    elif _is(value, "numpy", "ndarray"):
+        lines += [_format_row(row) for row in part.head(_rows_to_show(part)).rows()]
+    elif _is_instance(value, "numpy", "ndarray"):
         first = sys.modules["numpy"].asarray(value).flat[:20]
-        lines.append("starts: " + _row(first.tolist()))
+        lines.append("starts: " + _format_row(first.tolist()))
     return "\n".join(lines)
 
 
-def _is(value: Any, module: str, name: str) -> bool:
+def _is_instance(value: Any, module: str, name: str) -> bool:
     # Not isinstance, which asks a proxy for its __class__.
     return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
-def _pandas(frame: Any) -> list[str]:
-    part = frame.iloc[:, :_MOST_COLUMNS]
-    missing = part.isna().sum().tolist() if part.size <= _MOST_COUNTED else None
+def _describe_pandas(frame: Any) -> list[str]:
+    part = frame.iloc[:, :_MAX_COLUMNS]
+    missing = part.isna().sum().tolist() if part.size <= _MAX_COUNTED_VALUES else None
     lines = [
-        f"{_brief(column, 60)}: {dtype}" + (f", {missing[i]} missing" if missing else "")
+        f"{_summarize(column, 60)}: {dtype}" + (f", {missing[i]} missing" if missing else "")
         for i, (column, dtype) in enumerate(zip(part.columns, part.dtypes, strict=True))
     ]
-    if left := frame.shape[1] - part.shape[1]:
-        lines.append(f"and {left} more columns")
+    if omitted := frame.shape[1] - part.shape[1]:
+        lines.append(f"and {omitted} more columns")
     lines.append("first rows, index first:")
-    return lines + [_row(row) for row in part.head(_rows(part)).itertuples(name=None)]
+    return lines + [
+        _format_row(row) for row in part.head(_rows_to_show(part)).itertuples(name=None)
+    ]
 
 
-def _rows(table: Any) -> int:
-    """A small table is a result, to be seen whole; of a large one, a few rows show its kind."""
+def _rows_to_show(table: Any) -> int:
+    """How many rows to show: all of a small table, and a few of a large one."""
     return 12 if len(table) <= 12 else 3
 
 
-def _row(values: Any) -> str:
-    return ", ".join(_brief(value, 40) for value in values)
+def _format_row(values: Any) -> str:
+    return ", ".join(_summarize(value, 40) for value in values)
 
 
-def _brief(value: Any, room: int, depth: int = 0) -> str:
+def _summarize(value: Any, limit: int, depth: int = 0) -> str:
     kind = type(value)
     if kind is str or kind is bytes:
-        more = f"... ({len(value)} long)" if len(value) > room else ""
-        return repr(value[:room])[:-1] + more if more else repr(value)
+        more = f"... ({len(value)} long)" if len(value) > limit else ""
+        return repr(value[:limit])[:-1] + more if more else repr(value)
     if kind is int and value.bit_length() > 256:
         return f"int of {value.bit_length()} bits"
-    if _is(value, "numpy", "number") or _is(value, "numpy", "bool_") or kind is float:
+    if (
+        _is_instance(value, "numpy", "number")
+        or _is_instance(value, "numpy", "bool_")
+        or kind is float
+    ):
         return f"{value:.10g}" if issubclass(kind, float) else str(value)
     if value is None or kind in (bool, int, complex, range):
         return repr(value)
     if kind in _CONTAINERS:
-        return _container(value, room, depth)
+        return _summarize_container(value, limit, depth)
     if kind.__module__.startswith(_PLAIN_MODULES):
-        return str(value)[:room]
-    if _is(value, "numpy", "ndarray") or _is(value, "pandas", "Series"):
+        return str(value)[:limit]
+    if _is_instance(value, "numpy", "ndarray") or _is_instance(value, "pandas", "Series"):
         return f"{kind.__name__} {value.shape} {value.dtype}"
-    if _is(value, "pandas", "DataFrame") or _is(value, "polars", "DataFrame"):
+    if _is_instance(value, "pandas", "DataFrame") or _is_instance(value, "polars", "DataFrame"):
         return f"{kind.__name__} {value.shape}"
     return f"<{kind.__module__.partition('.')[0]}.{kind.__qualname__}>".replace("builtins.", "")
 
 
-def _container(value: Any, room: int, depth: int) -> str:
+def _summarize_container(value: Any, limit: int, depth: int) -> str:
     kind, parts = type(value).__name__, []
     for item in islice(value, 0 if depth > 2 else 50):
-        if room <= 0:
+        if limit <= 0:
             break
-        part = _brief(item, min(room, 200), depth + 1)
+        part = _summarize(item, min(limit, 200), depth + 1)
         if kind == "dict":
-            part += f": {_brief(value[item], min(room, 200), depth + 1)}"
+            part += f": {_summarize(value[item], min(limit, 200), depth + 1)}"
         parts.append(part)
-        room -= len(part)
+        limit -= len(part)
     more = [f"... {len(value)} in all"] if len(parts) < len(value) else []
     brackets = {"list": "[]", "tuple": "()"}.get(kind, "{}")
     return brackets[0] + ", ".join(parts + more) + brackets[1]

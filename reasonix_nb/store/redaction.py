@@ -17,18 +17,18 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|(?:PG)?PASS(?:WORD|WD)?|PAT|CREDENTIALS?)(?:_|$)|._PWD$"
 )
-_SHORTEST = 8
-_MOST_REMEMBERED = 200
+_MIN_LENGTH = 8
+_MAX_REMEMBERED = 200
 
-# After a name: an annotation, a sign, and a quoted value that is not a reference to a variable.
-# The dots of a table or a summary that clipped it end a value too.
+# After a name: an annotation, `:` or `=`, and a quoted value that is not a variable reference.
+# The ellipsis that a table or summary adds when it clips a value also ends the value.
 _ASSIGNED = r"\\?['\"]?\]?(?:: ?str)?[ \t]{0,30}[:=][ \t]{0,30}\\?['\"](?!\$?\{|\$\w+\\?['\"]|<|%s)"
 _END = r"(?=\\?['\"]|\.\.\.)"
 
-# Each shape has literal cues, so that ordinary text is passed over at the speed of `in`.
-_SHAPES = [
-    (tuple(cues.split()), re.compile(pattern))
-    for cues, pattern in {
+# Each pattern has literal keywords, so that most text is skipped by a fast `in` check.
+_PATTERNS = [
+    (tuple(keywords.split()), re.compile(pattern))
+    for keywords, pattern in {
         "sk- sk_ rk_": r"\b(sk-(?=[\w-]{0,80}\d)[\w-]{16,}|[sr]k_(?:live|test)_\w{16,})",
         "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_": r"\b((?:gh[pousr]|github_pat)_\w{20,})",
         "glpat- xox pypi-": r"\b((?:glpat|xox[abeprs])-[\w-]{16,}|pypi-AgE[\w-]{16,})",
@@ -51,41 +51,47 @@ _SHAPES = [
 
 
 class Redactor:
+    """Replaces secrets in text with stable placeholders, and can restore them."""
+
     def __init__(self, salt: str) -> None:
         self._salt = salt.encode()
         self._secrets: dict[str, str] = {}
-        self._everywhere: dict[str, str] = {}
-        self._met: set[str] = set()
+        self._remembered: dict[str, str] = {}
+        self._scanned: set[str] = set()
 
     def learn(self, values: Iterable[str] = (), variables: Iterable[str] = ()) -> None:
-        """Take in the given secrets and those of the environment, which cells can change."""
-        named = (
+        """Register the given secrets and those in the environment, which cells can change."""
+        from_environment = (
             value
             for name in os.environ
             if _SECRET_NAME.search(name.upper())
             and not (value := os.environ[name]).startswith(("/", "~"))
         )
-        for value in (*values, *named, *(os.environ.get(name, "") for name in variables)):
-            if len(value := value.strip()) >= _SHORTEST and value not in self._everywhere:
-                self._everywhere[value] = self._placeholder(value)
+        for value in (
+            *values,
+            *from_environment,
+            *(os.environ.get(name, "") for name in variables),
+        ):
+            if len(value := value.strip()) >= _MIN_LENGTH and value not in self._remembered:
+                self._remembered[value] = self._placeholder(value)
 
     def scan(self, source: str, digest: str) -> None:
         """Learn a cell's secrets, which its outputs may repeat even if the cell is never sent."""
-        if digest not in self._met:
-            self._met.add(digest)
+        if digest not in self._scanned:
+            self._scanned.add(digest)
             self.mask(source)
 
     def mask(self, text: str) -> str:
-        if len(text) < _SHORTEST and text.isascii():
+        if len(text) < _MIN_LENGTH and text.isascii():
             return text
         if not text.isascii():
             # The API rejects a whole request for one lone surrogate.
             text = _SURROGATE.sub("\ufffd", text)
         lower = text.lower()
-        for cues, shape in _SHAPES:
-            if any(cue in lower for cue in cues):
-                text = shape.sub(self._mask_match, text)
-        for secret, placeholder in self._everywhere.items():
+        for keywords, pattern in _PATTERNS:
+            if any(keyword in lower for keyword in keywords):
+                text = pattern.sub(self._mask_match, text)
+        for secret, placeholder in self._remembered.items():
             text = text.replace(secret, placeholder)
             if len(secret) > 24 and secret[:16] in text:
                 # Tables and reprs clip long values.
@@ -93,7 +99,7 @@ class Redactor:
         return text
 
     def masked(self, value: T) -> T:
-        """A record with every string in it masked."""
+        """A copy of a struct, tuple or string with every string in it masked."""
         return self._walk(value)  # type: ignore[no-any-return]
 
     def unmask(self, text: str) -> str:
@@ -120,9 +126,9 @@ class Redactor:
         placeholder = self._placeholder(secret)
         # A password such as "postgres" is also an ordinary word, so it is masked only in place.
         is_word = len(secret) < 16 and secret.replace("_", "").isalpha()
-        # Each one remembered is sought in every later text, so a table of tokens must not all be.
-        if len(secret) >= _SHORTEST and not is_word and len(self._everywhere) < _MOST_REMEMBERED:
-            self._everywhere[secret] = placeholder
+        # Every later text is searched for each remembered secret, so their number is capped.
+        if len(secret) >= _MIN_LENGTH and not is_word and len(self._remembered) < _MAX_REMEMBERED:
+            self._remembered[secret] = placeholder
         return match[0][: match.start(1) - start] + placeholder + match[0][match.end(1) - start :]
 
     def _placeholder(self, secret: str) -> str:

@@ -1,4 +1,4 @@
-"""Text into HTML that is safe to show, in either theme, in a notebook that is not trusted.
+"""Renders text as HTML that is safe in an untrusted notebook and legible in either theme.
 
 Styles are inline because the sanitizer drops style sheets. Nothing here fetches anything.
 """
@@ -31,12 +31,12 @@ _COLOURS = {
     "Name.Class": "#3b82e6",
     "Name.Builtin": "#3b82e6",
 }
-_LONGEST_HIGHLIGHTED = 50_000
+_MAX_HIGHLIGHTED_CHARS = 50_000
 _INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def visible(text: str) -> str:
-    """Control characters spelled out, so that they cannot move a cursor or reorder code."""
+    """Escape control characters, so that they cannot move the cursor or reorder code."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
@@ -45,44 +45,50 @@ def plain(text: str) -> str:
 
 
 def sentence(text: str) -> str:
-    """The host's own words, in which only `code` is markup."""
+    """Render one of Reasonix's own messages, in which only `code` is markup."""
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", plain(text))
 
 
-def div(style: str, *inside: str) -> str:
-    return f'<div style="{style}">{"".join(inside)}</div>'
+def div(style: str, *content: str) -> str:
+    return f'<div style="{style}">{"".join(content)}</div>'
 
 
-def frame(*inside: str) -> str:
+def frame(*content: str) -> str:
     """The classes keep MathJax from reading prices as formulas."""
     classes = "reasonix tex2jax_ignore mathjax_ignore"
-    return f'<div class="{classes}" style="line-height:1.5">{"".join(inside)}</div>'
+    return f'<div class="{classes}" style="line-height:1.5">{"".join(content)}</div>'
 
 
-def folded(summary: str, inside: str) -> str:
+def folded(summary: str, content: str) -> str:
     head = f'<summary style="cursor:pointer;{QUIET}">{summary}</summary>'
-    return f'<details style="margin:2px 0">{head}{inside}</details>'
+    return f'<details style="margin:2px 0">{head}{content}</details>'
 
 
-def callout(tint: str, *inside: str) -> str:
-    border = f"border-left:3px solid rgba({tint},0.9);background-color:rgba({tint},0.09)"
-    return div(f"{border};padding:4px 10px;margin:6px 0", *inside)
+def callout(rgb: str, *content: str) -> str:
+    border = f"border-left:3px solid rgba({rgb},0.9);background-color:rgba({rgb},0.09)"
+    return div(f"{border};padding:4px 10px;margin:6px 0", *content)
 
 
-def chip(tint: str, text: str) -> str:
-    look = f"background-color:rgba({tint},0.2);border-radius:4px;padding:1px 8px;font-size:12.5px"
-    return f'<span style="{look};display:inline-block">{plain(text)}</span>'
+def chip(rgb: str, text: str) -> str:
+    base_style = (
+        f"background-color:rgba({rgb},0.2);border-radius:4px;padding:1px 8px;font-size:12.5px"
+    )
+    return f'<span style="{base_style};display:inline-block">{plain(text)}</span>'
 
 
-def card(title: str, *inside: str) -> str:
+def card(title: str, *content: str) -> str:
     head = div(f"padding:2px 8px;font-size:12.5px;background-color:rgba({GREY},0.12)", plain(title))
-    return div(_CARD, head, *inside)
+    return div(_CARD, head, *content)
 
 
 def button(label: str, action: str) -> str:
-    """The extension acts on these, so they need no widget. `stop` works on a busy kernel too."""
-    look = f"border:1px solid rgba({GREY},0.5);border-radius:4px;padding:1px 10px;margin-left:8px"
-    style = f"{look};background-color:transparent;color:inherit;cursor:pointer;font-size:12.5px"
+    """The extension handles clicks, so no widget is needed. `stop` works on a busy kernel too."""
+    base_style = (
+        f"border:1px solid rgba({GREY},0.5);border-radius:4px;padding:1px 10px;margin-left:8px"
+    )
+    style = (
+        f"{base_style};background-color:transparent;color:inherit;cursor:pointer;font-size:12.5px"
+    )
     return f'<button class="reasonix-button" value="{action}" style="{style}">{label}</button>'
 
 
@@ -100,21 +106,22 @@ def code(source: str, language: str = "text") -> str:
 
 def diff(old: str, new: str, language: str) -> str:
     old_lines, new_lines = (text.split("\n") if text else [] for text in (old, new))
-    was, now = _highlighted(old, language), _highlighted(new, language)
+    old_html, new_html = _highlighted(old, language), _highlighted(new, language)
     rows: list[str] = []
     for group in difflib.SequenceMatcher(None, old_lines, new_lines).get_grouped_opcodes():
-        rows += [div(f"{_DIFF_LINE};opacity:0.5", "  ⋯")] * bool(rows or group[0][1])
+        if rows or group[0][1]:
+            rows.append(div(f"{_DIFF_LINE};opacity:0.5", "  ⋯"))
         for tag, old_start, old_end, new_start, new_end in group:
             if tag == "equal":
-                rows += [div(_DIFF_LINE, "  ", line) for line in now[new_start:new_end]]
+                rows += [div(_DIFF_LINE, "  ", line) for line in new_html[new_start:new_end]]
                 continue
-            rows += [_changed(RED, "- ", line) for line in was[old_start:old_end]]
-            rows += [_changed(GREEN, "+ ", line) for line in now[new_start:new_end]]
+            rows += [_changed_line(RED, "- ", line) for line in old_html[old_start:old_end]]
+            rows += [_changed_line(GREEN, "+ ", line) for line in new_html[new_start:new_end]]
     return div(f"{MONO};padding:4px 0", *rows) if rows else ""
 
 
-def _changed(tint: str, sign: str, line: str) -> str:
-    return div(f"{_DIFF_LINE};background-color:rgba({tint},0.16)", sign, line)
+def _changed_line(rgb: str, sign: str, line: str) -> str:
+    return div(f"{_DIFF_LINE};background-color:rgba({rgb},0.16)", sign, line)
 
 
 def _highlighted(source: str, language: str) -> list[str]:
@@ -124,15 +131,17 @@ def _highlighted(source: str, language: str) -> list[str]:
 
     source = visible(source)
     try:
-        lexer = get_lexer_by_name(language if len(source) < _LONGEST_HIGHLIGHTED else "text")
+        lexer = get_lexer_by_name(language if len(source) < _MAX_HIGHLIGHTED_CHARS else "text")
     except ClassNotFound:
         return escape(source).split("\n")
     spans = []
     tokens = lexer.get_tokens_unprocessed(source + "\n")
-    for colour, alike in groupby(tokens, lambda token: _colour(str(token[1]))):
-        lines = escape("".join(text for _, _, text in alike)).split("\n")
-        tinted = (f'<span style="color:{colour}">{x}</span>' if colour and x else x for x in lines)
-        spans.append("\n".join(tinted))
+    for colour, group in groupby(tokens, lambda token: _colour(str(token[1]))):
+        lines = escape("".join(text for _, _, text in group)).split("\n")
+        coloured = (
+            f'<span style="color:{colour}">{x}</span>' if colour and x else x for x in lines
+        )
+        spans.append("\n".join(coloured))
     return "".join(spans).split("\n")[:-1]
 
 

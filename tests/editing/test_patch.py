@@ -40,7 +40,7 @@ def test_one_patch_edits_writes_inserts_moves_and_deletes():
     ]
 
 
-def test_inserts_after_one_cell_land_in_the_order_given():
+def test_inserts_after_one_cell_keep_their_order():
     cells = patched("".join(f"@@ insert after c1\nn = {n}\n" for n in range(3)))
     assert [cell.source for cell in cells[1:4]] == ["n = 0", "n = 1", "n = 2"]
 
@@ -54,7 +54,7 @@ def test_inserts_after_one_cell_land_in_the_order_given():
         ("s = 'a'", "'a'", r"'\1\n'", r"s = '\1\n'"),
     ],
 )
-def test_search_forgives_what_cannot_be_seen_and_replaces_literally(source, old, new, result):
+def test_search_ignores_trailing_whitespace_and_replaces_literally(source, old, new, result):
     patch = replace("c1", old, new).replace("None\n", "")
     assert patched(patch, [Cell("c1", "code", source)])[0].source == result
 
@@ -95,7 +95,7 @@ LINES = st.sampled_from(
 
 @seeded
 @given(st.lists(LINES, max_size=10))
-def test_any_patch_applies_whole_or_raises_and_its_revision_reverses_it(lines):
+def test_any_patch_applies_atomically_and_its_revision_reverses_it(lines):
     original = list(CELLS)
     with suppress(ReasonixError):
         after = patched("\n".join(lines), original)
