@@ -13,7 +13,7 @@ from pathlib import Path
 from reasonix_nb.settings import load
 from reasonix_nb.tools.capabilities.files.reading import numbered
 from reasonix_nb.tools.capabilities.search import embeddings, passages
-from reasonix_nb.tools.capabilities.search.index import Index, Source, fused
+from reasonix_nb.tools.capabilities.search.index import Index, Source, fuse_rankings
 
 
 def main(corpus: Path) -> None:
@@ -34,8 +34,13 @@ def main(corpus: Path) -> None:
         for notebook, questions in labels.items():
             for question, positions in questions.items():
                 wanted = {(notebook, f"c{position}") for position in positions}
-                words, meaning = index.by_keywords(question), index.by_meaning(question, embed)
-                for name, hits in zip(shares, (words, meaning, fused(words, meaning)), strict=True):
+                words, meaning = (
+                    index.keyword_search(question),
+                    index.semantic_search(question, embed),
+                )
+                for name, hits in zip(
+                    shares, (words, meaning, fuse_rankings(words, meaning)), strict=True
+                ):
                     found = wanted & {(hit.file, hit.place) for hit in hits[:5]}
                     shares[name].append(len(found) / len(wanted))
         print(f"{(time.perf_counter() - started) / len(shares['both']) * 1000:.0f} ms a question")

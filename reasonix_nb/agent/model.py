@@ -7,7 +7,7 @@ from msgspec import structs
 
 from reasonix_nb.agent.prompts import PROMPTS
 from reasonix_nb.events import Listener, Replied, Retracted, Totals
-from reasonix_nb.llm.failures import TextRefused
+from reasonix_nb.llm.failures import ContentRejected
 from reasonix_nb.llm.messages import Attempt, Json, Message, Reply
 from reasonix_nb.llm.prices import PriceList
 from reasonix_nb.settings import Settings
@@ -56,9 +56,9 @@ class Model:
         try:
             listener = only_retries if quiet else self.emit
             reply = self.client.complete(thread.body(options), listener, bill)
-        except TextRefused as refusal:
+        except ContentRejected as refusal:
             _drop_refused(self.conversation, thread)
-            raise TextRefused(
+            raise ContentRejected(
                 f"{refusal} The text that this request added was dropped from the conversation, "
                 "so you can go on with another prompt."
             ) from None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from reasonix_nb.analysis.steps import steps_of
 from reasonix_nb.analysis.syntax import python_of
-from reasonix_nb.analysis.trace import PREDEFINED, UNDEFINED, Origin, Trace, Visit
+from reasonix_nb.analysis.trace import PREDEFINED, UNDEFINED, CellTrace, Origin, Trace
 from reasonix_nb.notebook.cells import Cell, runnable
 
 
@@ -26,7 +26,9 @@ def flow(cell: Cell) -> Flow:
     uses: set[str] = set()
     mutates: set[str] = set()
     for step in steps:
-        uses |= (step.now.reads.keys() | (step.now.peeks & step.mentioned)) - defines.keys()
+        uses |= (
+            step.now.reads.keys() | (step.now.optional_reads & step.mentioned)
+        ) - defines.keys()
         mutates |= (step.now.mutates | step.now.assigns_into) - defines.keys()
         defines |= step.now.binds
     uses |= {name for step in steps for name in step.later.reads} - defines.keys()
@@ -42,16 +44,16 @@ class Signature(NamedTuple):
 
 
 def signatures(cells: Sequence[Cell]) -> dict[str, Signature]:
-    return {visit.cell.id: _signature(visit) for visit in _trace(cells).visits}
+    return {traced.cell.id: _signature(traced) for traced in _trace(cells).cell_traces}
 
 
 def upstream(cells: Sequence[Cell]) -> dict[str, set[str]]:
     """For each cell, the other cells that it reads from."""
     return {
-        visit.cell.id: {
-            cells[w].id for _, w in visit.reads.values() if w is not None and w != index
+        traced.cell.id: {
+            cells[w].id for _, w in traced.reads.values() if w is not None and w != index
         }
-        for index, visit in enumerate(_trace(cells).visits)
+        for index, traced in enumerate(_trace(cells).cell_traces)
     }
 
 
@@ -84,14 +86,14 @@ def cells_to_refresh(
     """
     old, new, earlier = _trace(before), _trace(after), signatures(before)
     plan = _Plan(old, new)
-    for index, visit in enumerate(new.visits):
-        differs = earlier.get(visit.cell.id) != _signature(visit)
-        if differs if only is None else visit.cell.id in only:
+    for index, traced in enumerate(new.cell_traces):
+        differs = earlier.get(traced.cell.id) != _signature(traced)
+        if differs if only is None else traced.cell.id in only:
             plan.waiting.append(index)
     for name, origin in new.final.items():
         is_held = old.final.get(name, UNDEFINED).version == origin.version
         if name.isidentifier() and (only is None or is_held):
-            plan.need(name, origin, len(new.visits))
+            plan.need(name, origin, len(new.cell_traces))
     return runnable(after[index] for index in plan.complete())
 
 
@@ -105,9 +107,9 @@ def _trace_sources(cells: tuple[tuple[str, str, str], ...]) -> Trace:
     return Trace(Cell(*fields) for fields in cells)
 
 
-def _signature(visit: Visit) -> Signature:
-    inputs = {name: version for name, (version, _) in visit.reads.items() if version is not None}
-    return Signature(visit.cell.code, inputs)
+def _signature(traced: CellTrace) -> Signature:
+    inputs = {name: version for name, (version, _) in traced.reads.items() if version is not None}
+    return Signature(traced.cell.code, inputs)
 
 
 class _Plan:
@@ -115,7 +117,7 @@ class _Plan:
 
     def __init__(self, old: Trace, new: Trace) -> None:
         self.waiting: list[int] = []
-        self._visits = new.visits
+        self._cell_traces = new.cell_traces
         self._held = {name: origin.version for name, origin in old.final.items()}
         self._overwritten_at: dict[str, int] = {}
         self._relying: dict[str, list[tuple[int, int]]] = defaultdict(list)
@@ -136,9 +138,9 @@ class _Plan:
             if (index := self.waiting.pop()) in chosen:
                 continue
             chosen.add(index)
-            for name, origin in self._visits[index].reads.items():
+            for name, origin in self._cell_traces[index].reads.items():
                 self.need(name, origin, index)
-            for name, version in self._visits[index].writes.items():
+            for name, version in self._cell_traces[index].writes.items():
                 if version != self._held.get(name):
                     self._overwrite(name, index)
         return sorted(chosen)

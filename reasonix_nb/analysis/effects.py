@@ -14,7 +14,7 @@ class Effects:
 
     reads: dict[str, int] = field(default_factory=dict)
     """Each global that must exist beforehand, with the line that first needs it."""
-    peeks: set[str] = field(default_factory=set)
+    optional_reads: set[str] = field(default_factory=set)
     """Globals that are read if they exist, and may be undefined."""
     binds: dict[str, int] = field(default_factory=dict)
     assigns_into: set[str] = field(default_factory=set)

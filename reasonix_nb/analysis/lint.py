@@ -66,17 +66,17 @@ def _syntax(cells: Sequence[Cell]) -> _Findings:
 def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Findings:
     writers = defaultdict(list)
     reported: set[str] = set()
-    for index, visit in enumerate(trace.visits):
-        for name, version in visit.writes.items():
+    for index, traced in enumerate(trace.cell_traces):
+        for name, version in traced.writes.items():
             if version is not None:
                 writers[name].append(index)
-    for index, visit in enumerate(trace.visits):
-        cell = visit.cell
+    for index, traced in enumerate(trace.cell_traces):
+        cell = traced.cell
         if steps_of(python_of(cell)) is None:
             # The cell may define these names, so report only its syntax error.
             reported.update(WORD.findall(cell.code))
-        never_defined = {name: at for name, at in visit.maybe_missing.items() if not writers[name]}
-        for name, line in (never_defined | visit.missing).items():
+        never_defined = {name: at for name, at in traced.maybe_missing.items() if not writers[name]}
+        for name, line in (never_defined | traced.missing).items():
             if name in reported or _IPYTHON_NAMES.fullmatch(name):
                 continue
             if not writers[name] and AUTOMAGIC.match(cell.code):
@@ -84,8 +84,8 @@ def _missing_names(trace: Trace, variables: Collection[str] | None) -> _Findings
             reported.add(name)
             below = bisect_left(writers[name], index)
             ran_before = cell.count is not None and not cell.error
-            if name in visit.reads:
-                deleter = (visit.reads[name].writer or 0) + 1
+            if name in traced.reads:
+                deleter = (traced.reads[name].writer or 0) + 1
                 rule, problem = "undefined-name", f"is used after cell {deleter} deletes it"
             elif later := [at for at in writers[name][below : below + 2] if at > index]:
                 rule, problem = "use-before-definition", f"is not defined until cell {later[0] + 1}"
@@ -113,18 +113,18 @@ def _run_order(cells: Sequence[Cell]) -> _Findings:
 def _stale_results(trace: Trace) -> _Findings:
     """Cells whose execution counts show that they saw other values than a fresh run would give."""
     written = defaultdict(list)
-    for index, visit in enumerate(trace.visits):
-        for name in visit.writes if visit.cell.count else ():
-            written[name].append((visit.cell.count or 0, index))
+    for index, traced in enumerate(trace.cell_traces):
+        for name in traced.writes if traced.cell.count else ():
+            written[name].append((traced.cell.count or 0, index))
     for runs in written.values():
         runs.sort()
-    for index, visit in enumerate(trace.visits):
-        if not (count := visit.cell.count):
+    for index, traced in enumerate(trace.cell_traces):
+        if not (count := traced.cell.count):
             continue
-        for name, (_, writer) in sorted(visit.reads.items()):
+        for name, (_, writer) in sorted(traced.reads.items()):
             if writer is None or name in trace.imports or not name.isidentifier():
                 continue
-            writer_count = trace.visits[writer].cell.count or 0
+            writer_count = trace.cell_traces[writer].cell.count or 0
             if writer_count > count:
                 message = (
                     f"Ran as [{count}], but cell {writer + 1} set `{name}` later, "
@@ -173,7 +173,7 @@ def _unused_imports(cells: Sequence[Cell]) -> _Findings:
 
 
 def _randomness(trace: Trace) -> _Findings:
-    for index, visit in enumerate(trace.visits):
-        if visit.unseeded:
-            line, name = min(visit.unseeded)
+    for index, traced in enumerate(trace.cell_traces):
+        if traced.unseeded:
+            line, name = min(traced.unseeded)
             yield index, line, "unseeded-random", f"`{name}` has no seed, so each run differs."

@@ -55,7 +55,7 @@ def _step(statement: ast.stmt, is_last: bool) -> Step:
     for mention in found:
         if mention.is_global:
             _record_mention(step, mention)
-    step.now.peeks |= step.now.binds.keys() - scope.definitely_bound - step.deletes
+    step.now.optional_reads |= step.now.binds.keys() - scope.definitely_bound - step.deletes
     step.deletes -= scope.definitely_bound
     MutationFinder(step, found).scan(nodes, statement if is_last else None)
     for node in nodes:
@@ -71,7 +71,7 @@ def _step(statement: ast.stmt, is_last: bool) -> Step:
             step.source = name, isinstance(value, ast.Call)
     if not (step.callables and isinstance(statement, (*_DEFINITIONS, ast.Assign))):
         # A lambda passed to `apply`, or a function defined in a block, may be called at once.
-        step.now.peeks |= step.later.reads.keys() | step.later.peeks
+        step.now.optional_reads |= step.later.reads.keys() | step.later.optional_reads
         step.now.calls += step.later.calls
     return step
 
@@ -87,7 +87,7 @@ def _record_mention(step: Step, mention: Mention) -> None:
         step.mentioned.add(name)
         if name not in effects.binds or not (mention.definitely_bound or mention.scope.parent):
             if action == "optional_read":
-                effects.peeks.add(name)
+                effects.optional_reads.add(name)
             else:
                 effects.reads.setdefault(name, line)
         if action == "delete" and effects is step.now:
@@ -127,5 +127,5 @@ def _record_implicit(step: Step, node: ast.Import | ast.ImportFrom | ast.Call) -
             (step.later if step.callables else step.now).binds[path] = line
         else:
             words.add(path)
-    (step.later if step.callables else step.now).peeks |= words
+    (step.later if step.callables else step.now).optional_reads |= words
     step.mentioned |= words

@@ -33,7 +33,7 @@ UNDEFINED = Origin(None, None)
 
 
 @dataclass(slots=True)
-class Visit:
+class CellTrace:
     """What one cell reads and writes in a trace."""
 
     cell: Cell
@@ -59,50 +59,52 @@ class Trace:
     """The reads and writes of every cell, and each variable's final version."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:
-        self.visits: list[Visit] = []
+        self.cell_traces: list[CellTrace] = []
         self.final: dict[str, Origin] = {}
         self.imports: dict[str, str] = {}
         self._objects: dict[str, _Object] = {}
         for cell in cells:
-            self.visits.append(Visit(cell))
+            self.cell_traces.append(CellTrace(cell))
             for step in steps_of(python_of(cell)) or ():
-                self._run(step, self.visits[-1])
+                self._run(step, self.cell_traces[-1])
 
-    def _run(self, step: Step, visit: Visit) -> None:
+    def _run(self, step: Step, traced: CellTrace) -> None:
         self.imports |= step.imports
         reachable = list(self._reachable_effects(step))
         binds = {name for effects in reachable for name in effects.binds}
         mutated = {name for effects in reachable for name in self._mutated_names(effects)}
-        inputs = {name for effects in reachable for name in (*effects.reads, *effects.peeks)}
+        inputs = {
+            name for effects in reachable for name in (*effects.reads, *effects.optional_reads)
+        }
         # A function that is mentioned may not be called, or may not reach its `global` line.
         inputs |= (binds - step.now.binds.keys()) | mutated
-        self._record_missing(step, reachable, visit)
+        self._record_missing(step, reachable, traced)
         if any(name not in self._objects for name in step.now.reads.keys() - PREDEFINED):
             inputs.add(ANYTHING)
         if ANYTHING in binds:
             inputs.add(ANYTHING)
-        is_random = self._record_randomness(step, reachable, inputs, binds, visit)
-        versions = frozenset((name, self._read(name, visit)) for name in inputs)
+        is_random = self._record_randomness(step, reachable, inputs, binds, traced)
+        versions = frozenset((name, self._read(name, traced)) for name in inputs)
         # Unseeded random calls give new values whenever their cell is edited and run again.
-        version = hash((step.digest, versions, is_random and visit.cell.source))
+        version = hash((step.digest, versions, is_random and traced.cell.source))
         for name in mutated:
-            self._write(name, version, visit)
+            self._write(name, version, traced)
         new_objects = {name: self._object_for(name, step) for name in binds}
         for name, value in new_objects.items():
             self._unbind(name)
             self._objects[name] = value
             value.names.add(name)
-            self._write(name, hash(step.imports[name]) if name in step.imports else version, visit)
+            self._write(name, hash(step.imports[name]) if name in step.imports else version, traced)
         for name in step.deletes:
             self._unbind(name)
-            self._write(name, None, visit)
+            self._write(name, None, traced)
 
     def _reachable_effects(self, step: Step, only_called: bool = False) -> Iterator[Effects]:
         """The statement's own effects, then those of the notebook's functions that it may call."""
         pending, seen = [step.now], set()
         while pending:
             yield (effects := pending.pop())
-            for name in (*effects.reads, *effects.peeks):
+            for name in (*effects.reads, *effects.optional_reads):
                 definition = self._objects[name].definition if name in self._objects else None
                 if not definition or id(definition) in seen:
                     continue
@@ -135,7 +137,7 @@ class Trace:
             if value and not is_rebound and (not value.is_module or name in effects.assigns_into):
                 yield from value.names
 
-    def _record_missing(self, step: Step, reachable: list[Effects], visit: Visit) -> None:
+    def _record_missing(self, step: Step, reachable: list[Effects], traced: CellTrace) -> None:
         if ANYTHING in self._objects:
             return
         for effects in reachable:
@@ -144,17 +146,22 @@ class Trace:
                     continue
                 if effects is step.now:
                     # In a loop, a later line may have bound it in an earlier iteration.
-                    if effects.binds.get(name, 0) <= line and name not in effects.peeks:
-                        visit.missing.setdefault(name, line)
+                    if effects.binds.get(name, 0) <= line and name not in effects.optional_reads:
+                        traced.missing.setdefault(name, line)
                 elif not any(name in other.binds for other in reachable):
                     is_called = any(
                         e is effects for e in self._reachable_effects(step, only_called=True)
                     )
-                    missing = visit.missing if is_called else visit.maybe_missing
+                    missing = traced.missing if is_called else traced.maybe_missing
                     missing.setdefault(name, step.line)
 
     def _record_randomness(
-        self, step: Step, reachable: list[Effects], inputs: set[str], binds: set[str], visit: Visit
+        self,
+        step: Step,
+        reachable: list[Effects],
+        inputs: set[str],
+        binds: set[str],
+        traced: CellTrace,
     ) -> bool:
         """Model each seeded generator as a variable. Return whether any call is unseeded."""
         all_calls = [call for effects in reachable for call in effects.calls]
@@ -164,7 +171,7 @@ class Trace:
             for library in calls.rngs_seeded(call, self.imports)
         }
         binds |= seeded
-        unseeded_before = len(visit.unseeded)
+        unseeded_before = len(traced.unseeded)
         for call in all_calls:
             library = calls.rng_used(call, self.imports)
             if library is None or (name := f"<{library}>") in seeded:
@@ -174,8 +181,8 @@ class Trace:
                 binds.add(name)
             else:
                 line = call.line if call in step.now.calls else step.line
-                visit.unseeded.append((line, ".".join(filter(None, call.path))))
-        return len(visit.unseeded) > unseeded_before
+                traced.unseeded.append((line, ".".join(filter(None, call.path))))
+        return len(traced.unseeded) > unseeded_before
 
     def _object_for(self, name: str, step: Step) -> _Object:
         if name in step.imports:
@@ -190,7 +197,9 @@ class Trace:
             if source.definition and source.definition.callables.get(source_name):
                 return _Object(definition=source.definition)
         # After `a += b`, or a binding in one branch, it may be the object that it was.
-        if name in step.now.peeks or (name in step.now.assigns_into and name in step.now.reads):
+        if name in step.now.optional_reads or (
+            name in step.now.assigns_into and name in step.now.reads
+        ):
             return self._objects.get(name) or _Object()
         return _Object()
 
@@ -198,12 +207,12 @@ class Trace:
         if value := self._objects.pop(name, None):
             value.names.discard(name)
 
-    def _read(self, name: str, visit: Visit) -> int | None:
+    def _read(self, name: str, traced: CellTrace) -> int | None:
         origin = self.final.get(name, UNDEFINED)
-        if name not in visit.writes and origin.writer is not None:
-            visit.reads[name] = origin
+        if name not in traced.writes and origin.writer is not None:
+            traced.reads[name] = origin
         return origin.version
 
-    def _write(self, name: str, version: int | None, visit: Visit) -> None:
-        visit.writes[name] = version
-        self.final[name] = Origin(version, len(self.visits) - 1)
+    def _write(self, name: str, version: int | None, traced: CellTrace) -> None:
+        traced.writes[name] = version
+        self.final[name] = Origin(version, len(self.cell_traces) - 1)

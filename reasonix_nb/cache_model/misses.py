@@ -26,7 +26,7 @@ _PROMPT_FIELDS = (
 )
 
 
-class Sent(Struct):
+class SentRequest(Struct):
     """A request that was sent, with its time and the token counts that the server reported."""
 
     body: Json
@@ -36,7 +36,7 @@ class Sent(Struct):
     output_tokens: int | None = None
 
 
-def miss_reason(previous: Sent | None, current: Sent) -> str:
+def miss_reason(previous: SentRequest | None, current: SentRequest) -> str:
     if previous is None:
         return "new conversation" if current.hit_tokens else COLD_START
     old, new = previous.body, current.body
@@ -45,7 +45,7 @@ def miss_reason(previous: Sent | None, current: Sent) -> str:
     return _reason_without_break(previous, current)
 
 
-def _reason_without_break(previous: Sent, current: Sent) -> str:
+def _reason_without_break(previous: SentRequest, current: SentRequest) -> str:
     """The reason when `current` begins with all of `previous`."""
     idle = current.at - previous.at
     if current.hit_tokens is None or not (current.prompt_tokens and previous.prompt_tokens):

@@ -14,7 +14,7 @@ from reasonix_nb.tools.capabilities.project import Project
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from reasonix_nb.tools.capabilities.mcp.config import Launch, Server
+    from reasonix_nb.tools.capabilities.mcp.config import Server, ServerConfig
 
 _HOW_TO_ADD = (
     "Write `mcp add NAME [--env KEY=VALUE] COMMAND ARGUMENTS` "
@@ -85,8 +85,8 @@ def _add(agent: Agent, project: Project, servers: "dict[str, Server]", line: str
     return f"Added the MCP server `{name}`. It starts when the model first uses it."
 
 
-def _launch(line: str, project: Project) -> "Launch":
-    from reasonix_nb.tools.capabilities.mcp.config import Launch
+def _launch(line: str, project: Project) -> "ServerConfig":
+    from reasonix_nb.tools.capabilities.mcp.config import ServerConfig
 
     lexer = shlex.shlex(line, posix=True)
     # Backslashes are kept, for Windows paths.
@@ -104,10 +104,12 @@ def _launch(line: str, project: Project) -> "Launch":
     if first.startswith("-") or (arguments or options["--env"] if is_url else options["--header"]):
         raise ReasonixError(_HOW_TO_ADD)
     if is_url:
-        return Launch(url=first, headers=options["--header"])
+        return ServerConfig(url=first, headers=options["--header"])
     if not (shutil.which(first) or shutil.which(project.root / first) or "${" in first):
         raise ReasonixError(f"There is no program `{first}`. {_HOW_TO_ADD}")
-    return Launch(command=first, args=tuple(arguments), env=options["--env"], cwd=str(project.root))
+    return ServerConfig(
+        command=first, args=tuple(arguments), env=options["--env"], cwd=str(project.root)
+    )
 
 
 def _remove(agent: Agent, project: Project, server: "Server") -> str:

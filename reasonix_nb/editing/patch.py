@@ -26,7 +26,7 @@ class Patcher:
     guard: Callable[[Cell, bool], None] = lambda cell, whole: None
     """Raises unless the model has read enough of a cell to edit it (False) or replace it (True)."""
     is_python: bool = True
-    tails: dict[str, str] = field(default_factory=dict)
+    last_inserted: dict[str, str] = field(default_factory=dict)
     """The last cell inserted after each anchor, so that several inserts keep their order."""
     notes: list[str] = field(default_factory=list)
     written: set[str] = field(default_factory=set)
@@ -95,10 +95,10 @@ class Patcher:
 
     def _place_after(self, cell: Cell, anchor: str) -> None:
         order = [each.id for each in self.cells]
-        after = self.tails[anchor] if self.tails.get(anchor) in order else anchor
+        after = self.last_inserted[anchor] if self.last_inserted.get(anchor) in order else anchor
         index = 0 if after == "c0" else order.index(self._find(after).id) + 1
         self.cells = [*self.cells[:index], cell, *self.cells[index:]]
-        self.tails[anchor] = cell.id
+        self.last_inserted[anchor] = cell.id
 
     def _rename(self, old: str, new: str) -> None:
         from reasonix_nb.analysis.rename import rename

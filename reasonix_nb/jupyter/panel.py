@@ -69,7 +69,7 @@ class Panel:
                 self._edits.widget,
                 self._board,
             ],
-            layout={"border": markup.EDGE, "padding": "8px"},
+            layout={"border": markup.BORDER, "padding": "8px"},
         )
         self._listening = ExitStack()
         self._listening.enter_context(agent.watched(self._on_event))

@@ -40,7 +40,7 @@ class Chat:
                 "flex_flow": "column-reverse",
                 "max_height": "520px",
                 "margin": "4px",
-                "border_top": markup.EDGE,
+                "border_top": markup.BORDER,
             },
         )
 
@@ -105,6 +105,6 @@ class Chat:
 
 def _prompt(text: str, mode: str) -> str:
     look = f"background-color:rgba({markup.BLUE},0.12);border-radius:8px;padding:5px 10px"
-    who = markup.div(markup.QUIET, f"You · {markup.plain(mode)}")
+    who = markup.div(markup.MUTED, f"You · {markup.plain(mode)}")
     words = markup.div("white-space:pre-wrap;overflow-wrap:anywhere", markup.plain(text))
     return markup.div(f"{look};margin:10px 0 6px 12%", who, words)

@@ -77,7 +77,9 @@ class Edits:
             for n, state in reversed(states.items())
         ]
         if older := lines[_CHECKPOINTS_IN_VIEW:]:
-            lines[_CHECKPOINTS_IN_VIEW:] = [markup.folded(f"{len(older)} earlier", "".join(older))]
+            lines[_CHECKPOINTS_IN_VIEW:] = [
+                markup.collapsible(f"{len(older)} earlier", "".join(older))
+            ]
         listing = html(_heading("Checkpoints") + "".join(lines))
         listing.layout.flex, listing.layout.min_width = "1 1 200px", "0"
         undo, redo = self._button("Undo", self._agent.undo), self._button("Redo", self._agent.redo)

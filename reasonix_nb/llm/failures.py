@@ -28,7 +28,7 @@ class RetryableError(ServiceError):
         self.retry_after = retry_after
 
 
-class TextRefused(ServiceError):
+class ContentRejected(ServiceError):
     """The service rejects the request's content, and will until that content is removed."""
 
 
@@ -52,9 +52,9 @@ def from_response(status: int, body: bytes, retry_after: str = "") -> ServiceErr
         wait = float(retry_after) if retry_after.isdecimal() else 0
         return RetryableError(f"The service is busy or down (HTTP {status}: {detail})", wait)
     if "content exists risk" in lower:
-        return TextRefused(f"The service's content filter refused the request ({detail}).")
+        return ContentRejected(f"The service's content filter refused the request ({detail}).")
     if "context length" in lower or "context size" in lower:
-        return TextRefused(
+        return ContentRejected(
             f"The request does not fit the model's context window ({detail}). Make the "
             "`context_window` setting match the server, or use `%reasonix compact`."
         )

@@ -6,7 +6,7 @@ from typing import TypeVar, get_args
 
 from msgspec import structs
 
-from reasonix_nb.cache_model.misses import Sent, miss_reason
+from reasonix_nb.cache_model.misses import SentRequest, miss_reason
 from reasonix_nb.events import Totals
 from reasonix_nb.llm.messages import Attempt, Json, Usage
 from reasonix_nb.llm.prices import PriceList
@@ -44,10 +44,12 @@ def bill(
     conversation.record(Requested(turn, purpose, *place, options, attempt, cost, saved, reason))
 
 
-def _sent(body: Json, attempt: Attempt) -> Sent:
+def _sent(body: Json, attempt: Attempt) -> SentRequest:
     if usage := attempt.usage:
-        return Sent(body, attempt.at, usage.prompt_tokens, usage.hit_tokens, usage.output_tokens)
-    return Sent(body, attempt.at)
+        return SentRequest(
+            body, attempt.at, usage.prompt_tokens, usage.hit_tokens, usage.output_tokens
+        )
+    return SentRequest(body, attempt.at)
 
 
 def totals(requests: Sequence[Requested], currency: str) -> Totals:

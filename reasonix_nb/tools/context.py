@@ -39,7 +39,7 @@ class ToolContext:
     settings: Settings
     registry: Registry
     view: View = field(default_factory=lambda: View({}))
-    tails: dict[str, str] = field(default_factory=dict)
+    last_inserted: dict[str, str] = field(default_factory=dict)
     """By anchor, the last cell that this reply inserted after it."""
 
     @property

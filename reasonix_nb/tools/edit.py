@@ -65,7 +65,7 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
         (f"c{number}" for number in numbers),
         lambda cell, whole: _guard(context, cell, whole),
         workspace.document.language == "python",
-        dict(context.tails),
+        dict(context.last_inserted),
     )
     if all(unescaped(cell.source) == cell.source for cell in before):
         patch = unescaped(patch)
@@ -79,7 +79,7 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
     lost = draft.drop_conflicts(cells)
     workspace.reserve(Cell(f"c{number}", "code", "") for number in range(first, next(numbers)))
     draft.amend(cells, after, {})
-    context.tails = patcher.tails
+    context.last_inserted = patcher.last_inserted
     if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_prompt):
         view.note_order(after)
     for key, cell in change.new.items():

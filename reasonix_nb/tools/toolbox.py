@@ -68,7 +68,7 @@ class Toolbox:
         `Refused` and `Stuck` end the turn, and are raised once every call has a result.
         """
         context = self._context
-        context.tails = {}
+        context.last_inserted = {}
         skipped, all_ok = "", True
         for place, call in enumerate(calls):
             if skipped and call.name != "read":

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.capabilities.functions import offered
+from reasonix_nb.tools.capabilities.functions import registered_functions
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
 from reasonix_nb.tools.context import Result, ToolContext
@@ -40,19 +40,19 @@ def _find(context: ToolContext, name: str) -> Capability:
         from reasonix_nb.tools.capabilities.built_in import BuiltIn
 
         return BuiltIn(name)
-    if offer := offered().get(name):
+    if offer := registered_functions().get(name):
         from reasonix_nb.tools.capabilities.function_calls import Function
 
         return Function(name, offer)
     from reasonix_nb.tools.capabilities.mcp.config import servers
-    from reasonix_nb.tools.capabilities.mcp.servers import Remote
+    from reasonix_nb.tools.capabilities.mcp.servers import McpTool
 
     project = Project(context.workspace.document.path, context.settings)
     known, _ = servers(project)
     server, _, tool = name.partition(".")
     if server in known:
-        return Remote(context, project, known[server], tool)
-    names = " ".join([*BUILT_IN, *offered(), *known])
+        return McpTool(context, project, known[server], tool)
+    names = " ".join([*BUILT_IN, *registered_functions(), *known])
     raise ReasonixError(f"There is no capability `{name[:80]}`. There are: {names}.")
 
 

@@ -10,7 +10,7 @@ from reasonix_nb.store import ledger
 from reasonix_nb.store.conversation import Conversation
 from reasonix_nb.store.records import Requested
 from reasonix_nb.ui import markup, render_text
-from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, div, plain
+from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, MUTED, div, plain
 
 _MOST_POINTS = 200
 _WRAP = "display:flex;flex-wrap:wrap"
@@ -36,20 +36,20 @@ def page(listed: Sequence[tuple[Path, Conversation]], currency: str) -> str:
     for notebook, each in listed:
         amounts = render_text.totals_in_words(ledger.totals(each.requests, currency))
         summary = f"<b>{plain(notebook.name)}</b> · " + plain(" · ".join([each.id, *amounts]))
-        parts.append(markup.folded(summary, dashboard(each, currency)))
+        parts.append(markup.collapsible(summary, dashboard(each, currency)))
     return _PAGE.format(markup.frame(*parts))
 
 
 def _board(requests: Sequence[Requested], currency: str, zones: str) -> str:
     if not requests:
-        return div(QUIET, "No requests yet. Their tokens and cost will show here.")
+        return div(MUTED, "No requests yet. Their tokens and cost will show here.")
     charts = (div("flex:1 1 280px;margin:4px", c) for c in (_curve(requests, currency), zones) if c)
     notices = dict.fromkeys(request.attempt.notice for request in requests)
     return "".join(
         [
             div(_WRAP, *_tiles(ledger.totals(requests, currency))),
             div(f"{_WRAP};column-gap:16px", *charts),
-            *(div(f"{QUIET};margin:0 4px", plain(notice)) for notice in notices if notice),
+            *(div(f"{MUTED};margin:0 4px", plain(notice)) for notice in notices if notice),
         ]
     )
 
@@ -75,7 +75,7 @@ def _tiles(sums: Totals) -> list[str]:
 def _tile(label: str, value: str, below: str) -> str:
     look = f"background-color:rgba({GREY},0.1);border-radius:5px;padding:6px 10px;margin:4px"
     large = div("font-size:20px;font-weight:600;line-height:1.3", value)
-    return div(f"flex:1 1 130px;{look}", div(QUIET, label), large, div(QUIET, below))
+    return div(f"flex:1 1 130px;{look}", div(MUTED, label), large, div(MUTED, below))
 
 
 def _count(tokens: int | None) -> str:
@@ -106,7 +106,7 @@ def _curve(requests: Sequence[Requested], currency: str) -> str:
     )
     title = f"Running cost over {render_text.counted(len(priced), 'request')}"
     keys = (div("", text) for text in legend)
-    return div(QUIET, title) + chart + div(f"{QUIET};{_WRAP};column-gap:14px", *keys)
+    return div(MUTED, title) + chart + div(f"{MUTED};{_WRAP};column-gap:14px", *keys)
 
 
 def _zones(conversation: Conversation, window: int) -> str:
@@ -132,8 +132,8 @@ def _zones(conversation: Conversation, window: int) -> str:
         if size
     )
     rows = (
-        div(QUIET, f'<span style="color:rgb({tint})">■</span> <b>{name}</b> {size:,}, {what}')
+        div(MUTED, f'<span style="color:rgb({tint})">■</span> <b>{name}</b> {size:,}, {what}')
         for name, size, tint, what in zones
     )
     title = f"Context: about {sent:,} tokens" + (f" of {window:,}" if window else "")
-    return div(QUIET, title) + div("display:flex;margin:4px 0", *bar) + "".join(rows)
+    return div(MUTED, title) + div("display:flex;margin:4px 0", *bar) + "".join(rows)

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 
 BLUE, GREEN, RED, AMBER, GREY = "77,107,254", "46,160,67", "229,72,77", "217,145,0", "128,128,128"
 MONO = "font-family:Menlo,Consolas,'DejaVu Sans Mono',monospace;font-size:12.5px;line-height:1.5"
-QUIET = "opacity:0.72;font-size:12.5px"
-EDGE = f"1px solid rgba({GREY},0.35)"
+MUTED = "opacity:0.72;font-size:12.5px"
+BORDER = f"1px solid rgba({GREY},0.35)"
 
-_CARD = f"border:{EDGE};border-radius:5px;margin:6px 0;overflow:hidden"
+_CARD = f"border:{BORDER};border-radius:5px;margin:6px 0;overflow:hidden"
 _LINE = "white-space:pre-wrap;overflow-wrap:anywhere;padding:0 8px"
 _DIFF_LINE = "white-space:pre-wrap;overflow-wrap:anywhere;padding:0 8px 0 38px;text-indent:-30px"
 _COLOURS = {
@@ -59,8 +59,8 @@ def frame(*content: str) -> str:
     return f'<div class="{classes}" style="line-height:1.5">{"".join(content)}</div>'
 
 
-def folded(summary: str, content: str) -> str:
-    head = f'<summary style="cursor:pointer;{QUIET}">{summary}</summary>'
+def collapsible(summary: str, content: str) -> str:
+    head = f'<summary style="cursor:pointer;{MUTED}">{summary}</summary>'
     return f'<details style="margin:2px 0">{head}{content}</details>'
 
 

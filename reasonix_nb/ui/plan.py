@@ -2,7 +2,7 @@
 
 from reasonix_nb.events import CHOICES, Checklist, Harvested, Item
 from reasonix_nb.ui import markup, render_text
-from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, div, plain
+from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, MUTED, div, plain
 
 _ROW = "display:flex;flex-wrap:wrap;align-items:baseline;padding:3px 0"
 _TEXT = "flex:1 1 230px;min-width:0;overflow-wrap:anywhere"
@@ -28,7 +28,7 @@ def harvested(plan: Harvested, ticket: str) -> str:
     hint = "Open an item to read its passage."
     hint += " What you choose goes to the model with your next prompt." if ticket else ""
     title = f"Plan in the reasoning of turn {plan.turn}"
-    return markup.card(title, *groups, div(f"{QUIET};margin:6px 10px", hint))
+    return markup.card(title, *groups, div(f"{MUTED};margin:6px 10px", hint))
 
 
 def checklist(listed: Checklist, ticket: str) -> str:
@@ -38,7 +38,7 @@ def checklist(listed: Checklist, ticket: str) -> str:
         add = markup.button("Add", f"{ticket} add 0")
         rows.append(_form(_line("Another step"), add))
     if listed.turn:
-        rows.append(div(QUIET, markup.sentence("`%reasonix apply` carries out these steps.")))
+        rows.append(div(MUTED, markup.sentence("`%reasonix apply` carries out these steps.")))
     done = sum(done for _, done in listed.items)
     title = f"{listed.title} · {done} of {len(listed.items)} done"
     return markup.card(title, div("padding:4px 10px", *rows))
@@ -51,7 +51,7 @@ def _item(number: int, item: Item, ticket: str) -> str:
         text += " " + markup.chip(
             GREY if item.choice in _STRUCK else BLUE, render_text.chosen(item)
         )
-    quote = div(f"{QUIET};font-style:italic;margin:2px 0 2px 16px", f"“{plain(item.passage)}”")
+    quote = div(f"{MUTED};font-style:italic;margin:2px 0 2px 16px", f"“{plain(item.passage)}”")
     summary = f'<summary style="cursor:pointer">{text}</summary>'
     shown = f'<details style="{_TEXT};margin:0">{summary}{quote}</details>'
     if not ticket:
@@ -79,7 +79,7 @@ def _step(number: int, text: str, done: bool, ticket: str) -> str:
     )
     actions = [*([("Up", "raise")] if number else []), ("Remove", "remove")]
     buttons = (markup.button(label, f"{ticket} {verb} {number}") for label, verb in actions)
-    editor = markup.folded("Edit", form)
+    editor = markup.collapsible("Edit", form)
     return div(_ROW, sign, div(_TEXT, body, editor), div(_BUTTONS, *buttons))
 
 

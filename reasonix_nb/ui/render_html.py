@@ -24,7 +24,7 @@ from reasonix_nb.events import (
 from reasonix_nb.gate import Approval
 from reasonix_nb.llm.numbered_list import split
 from reasonix_nb.ui import markup, plan, render_text
-from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, QUIET, RED, div, plain, sentence
+from reasonix_nb.ui.markup import AMBER, BLUE, GREEN, GREY, MUTED, RED, div, plain, sentence
 
 _CODE_IN_VIEW = 3
 _SPREAD = "display:flex;flex-wrap:wrap;align-items:center"
@@ -33,7 +33,7 @@ _SPREAD = "display:flex;flex-wrap:wrap;align-items:center"
 def bundle(events: Sequence[Event], *, above: str = "", ticket: str = "") -> dict[str, str]:
     """What a saved notebook keeps. `above` is a line to head it; a `ticket` gives it buttons."""
     events = without_repeated_steps(events)
-    blocks = [div(QUIET, sentence(above))] if above else []
+    blocks = [div(MUTED, sentence(above))] if above else []
     blocks += [block(event, outcome_of(events, at), ticket) for at, event in enumerate(events)]
     kinds = set(map(type, events))
     if ticket and kinds >= {Thought, TurnFinished} and Harvested not in kinds:
@@ -66,7 +66,7 @@ def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -
             return markup.markdown(event.text) if event.text.strip() else ""
         case Thought():
             length = render_text.counted(len(event.text.split()), "word")
-            return markup.folded(f"Reasoning · {length}", reasoning(event.text))
+            return markup.collapsible(f"Reasoning · {length}", reasoning(event.text))
         case ToolStarted():
             return _step(event, outcome)
         case Edited():
@@ -82,7 +82,7 @@ def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -
             return plan.harvested(event, ticket)
         case Ran():
             sign = "✗ " if event.error else "✓ "
-            return div(f"{QUIET};margin:2px 0", sign, plain(render_text.describe(event)))
+            return div(f"{MUTED};margin:2px 0", sign, plain(render_text.describe(event)))
         case Notice(warning=True) | Retracted() | Repaired():
             return markup.callout(AMBER, sentence(render_text.describe(event)))
         case Notice():
@@ -94,13 +94,13 @@ def block(event: Event, outcome: ToolFinished | None = None, ticket: str = "") -
 
 def reasoning(text: str) -> str:
     border = f"border-left:2px solid rgba({GREY},0.4);padding-left:10px;margin:4px 0 4px 4px"
-    return div(f"{QUIET};{border};white-space:pre-wrap;overflow-wrap:anywhere", plain(text.strip()))
+    return div(f"{MUTED};{border};white-space:pre-wrap;overflow-wrap:anywhere", plain(text.strip()))
 
 
 def verdict(event: Verified) -> str:
     if not event.lapsed:
         return event.html or markup.callout(AMBER, plain(event.text))
-    evidence = markup.folded("What that check found", event.html) if event.html else ""
+    evidence = markup.collapsible("What that check found", event.html) if event.html else ""
     return markup.callout(AMBER, sentence(event.text), evidence)
 
 
@@ -118,7 +118,7 @@ def approval(asked: Approval) -> str:
     in_view = [each for each in code if each.source not in edited][-_CODE_IN_VIEW:]
     if rest := [each for each in code if each not in in_view]:
         names = plain(render_text.listed([each.label for each in rest]))
-        parts.append(markup.folded(f"Runs {names}", "".join(map(_code, rest))))
+        parts.append(markup.collapsible(f"Runs {names}", "".join(map(_code, rest))))
     parts += map(_code, in_view)
     parts += [markup.code(detail) for detail in asked.details]
     parts += [verdict(asked.verdict)] if asked.verdict else []
@@ -128,7 +128,7 @@ def approval(asked: Approval) -> str:
 def _footer(finished: Event, offer: str = "") -> str:
     amounts = plain(render_text.describe(finished)).replace("\n", "<br>")
     rule = f"margin-top:8px;padding-top:4px;border-top:1px solid rgba({GREY},0.3)"
-    return div(f"{_SPREAD};{rule}", div(f"{QUIET};flex:1 1 260px", amounts), offer)
+    return div(f"{_SPREAD};{rule}", div(f"{MUTED};flex:1 1 260px", amounts), offer)
 
 
 def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
@@ -136,7 +136,7 @@ def _step(started: ToolStarted, outcome: ToolFinished | None) -> str:
     summary = f"{sign} <b>{plain(started.name)}</b> {plain(started.summary)}"
     inside = [markup.code(started.code, "python")] if started.code else []
     inside += [div("margin:4px 0", markup.code(outcome.result))] if outcome else []
-    return markup.folded(summary, "".join(inside))
+    return markup.collapsible(summary, "".join(inside))
 
 
 def _edited(event: Edited, ticket: str) -> str:
@@ -145,7 +145,7 @@ def _edited(event: Edited, ticket: str) -> str:
     )
     cards = "".join(map(diff, event.diffs))
     if event.outcome in ("rejected", "changed", "dropped"):
-        return markup.folded(title, cards)
+        return markup.collapsible(title, cards)
     tint = {"pending": AMBER, "missing": AMBER, "undone": RED}.get(event.outcome, GREEN)
     is_lost = ticket and event.outcome == "missing"
     offer = markup.button("Apply again", f"{ticket} apply 0") if is_lost else ""

@@ -125,10 +125,10 @@ def row(*controls: widgets.Widget) -> widgets.HBox:
 
 def _pick(diffs: Sequence[Diff]) -> widgets.Checkbox:
     heading = markup.visible(", ".join(map(render_text.heading, diffs)))
-    layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": markup.EDGE}
+    layout = {"width": "auto", "margin": "0", "padding": "0 8px", "border_bottom": markup.BORDER}
     return widgets.Checkbox(True, description=heading, indent=False, layout=layout)
 
 
 def _card(box: widgets.Checkbox, diffs: Sequence[Diff]) -> widgets.VBox:
     lines = html("".join(markup.diff(diff.old, diff.new, diff.language) for diff in diffs))
-    return widgets.VBox([box, lines], layout={"border": markup.EDGE, "margin": "0 0 6px 0"})
+    return widgets.VBox([box, lines], layout={"border": markup.BORDER, "margin": "0 0 6px 0"})

@@ -45,7 +45,7 @@ def discard(widget: widgets.Widget) -> None:
 
 def working(text: str, *, stoppable: bool) -> str:
     stop = markup.button("Stop", "stop") if stoppable else ""
-    return markup.div(f"{markup.QUIET};margin:4px 0", markup.plain(text), stop)
+    return markup.div(f"{markup.MUTED};margin:4px 0", markup.plain(text), stop)
 
 
 class LiveTranscript:
@@ -118,7 +118,7 @@ class LiveTranscript:
 
     def _draw(self) -> None:
         buffer, drawn = self.buffer, self._drawn
-        # The last entry may have grown, or be reasoning that is now to be folded.
+        # The last entry may have grown, or be reasoning that is now to be collapsible.
         for index in range(max(len(drawn) - 1, 0), len(buffer)):
             event, new = buffer[index], index == len(drawn)
             if new:
@@ -128,7 +128,7 @@ class LiveTranscript:
                 self._stream(event.text, drawn[index])
             elif isinstance(event, Thought) and index == len(buffer) - 1:
                 tail = render_html.reasoning(event.text[-_REASONING_IN_VIEW:])
-                drawn[index][0].value = markup.frame(markup.div(markup.QUIET, "Reasoning…"), tail)
+                drawn[index][0].value = markup.frame(markup.div(markup.MUTED, "Reasoning…"), tail)
             elif new or isinstance(event, Thought):
                 drawn[index][0].value = markup.frame(render_html.block(event))
         self._body.children = [widget for entry in drawn for widget in entry]

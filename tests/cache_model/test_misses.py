@@ -1,14 +1,14 @@
 import pytest
 
-from reasonix_nb.cache_model.misses import Sent, miss_reason
+from reasonix_nb.cache_model.misses import SentRequest, miss_reason
 from reasonix_nb.lab import sample
 
 OLD, NEW = (exchange.body for exchange in sample(4)[2:])
 
 
 def test_a_first_request_is_a_cold_start_unless_something_hit():
-    assert miss_reason(None, Sent(OLD, 0, 1000, 0)) == "cold start"
-    assert miss_reason(None, Sent(OLD, 0, 1000, 512)) == "new conversation"
+    assert miss_reason(None, SentRequest(OLD, 0, 1000, 0)) == "cold start"
+    assert miss_reason(None, SentRequest(OLD, 0, 1000, 512)) == "new conversation"
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_first_request_is_a_cold_start_unless_something_hit():
     ],
 )
 def test_an_appended_requests_reason_depends_on_reported_hits_and_idle_time(idle, hit, reason):
-    assert miss_reason(Sent(OLD, 0, 1000, 0), Sent(NEW, idle, 1300, hit)) == reason
+    assert miss_reason(SentRequest(OLD, 0, 1000, 0), SentRequest(NEW, idle, 1300, hit)) == reason
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def test_an_appended_requests_reason_depends_on_reported_hits_and_idle_time(idle
     ],
 )
 def test_only_fields_that_reach_the_prompt_break_it(fields, reason):
-    assert miss_reason(Sent(OLD, 0), Sent(NEW | fields, 1)) == reason
+    assert miss_reason(SentRequest(OLD, 0), SentRequest(NEW | fields, 1)) == reason
 
 
 @pytest.mark.parametrize(
@@ -52,4 +52,4 @@ def test_only_fields_that_reach_the_prompt_break_it(fields, reason):
 def test_a_late_system_message_breaks_only_pro(model, reason):
     late = [*NEW["messages"], {"role": "system", "content": "Be brief."}]
     old, new = OLD | {"model": model}, {**NEW, "model": model, "messages": late}
-    assert miss_reason(Sent(old, 0), Sent(new, 1)) == reason
+    assert miss_reason(SentRequest(old, 0), SentRequest(new, 1)) == reason

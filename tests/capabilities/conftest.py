@@ -16,7 +16,7 @@ def user_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(folder))
     monkeypatch.delenv("REASONIX_SKILL_PATHS", raising=False)
     monkeypatch.setenv("REASONIX_EMBEDDING_MODEL", "none")
-    monkeypatch.setattr(functions, "_OFFERS", {})
+    monkeypatch.setattr(functions, "_REGISTERED", {})
     return folder
 
 

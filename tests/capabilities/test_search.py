@@ -72,8 +72,8 @@ def test_only_new_passages_are_embedded_and_a_stop_loses_nothing(tmp_path):
         list(index.update(sources(**texts, moved=texts.pop("f0"), new="temperature")))
         list(index.embed_new(embed))
         assert len(embed.texts) == len(set(embed.texts)) == 41
-        assert not index.by_keywords("temperatoor")
-        assert index.by_meaning("temperatoor", embed)[0].file == "new"
+        assert not index.keyword_search("temperatoor")
+        assert index.semantic_search("temperatoor", embed)[0].file == "new"
 
 
 def test_passages_cover_a_file_in_order_and_hold_no_secret():

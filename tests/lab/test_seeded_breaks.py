@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from reasonix_nb import lab
-from reasonix_nb.cache_model.misses import Sent, miss_reason
+from reasonix_nb.cache_model.misses import SentRequest, miss_reason
 
 WORDS = [
     "mean",
@@ -183,6 +183,7 @@ def test_the_explanation_names_the_request_the_segment_and_the_cause(cause, seed
         found = [(o.number, o.broke.segment, o.broke.cause) for o in outcomes if o.broke]
         assert found == [(0, "", "cold start"), (conversation.at, segment, cause)], seed
         pair = (
-            Sent(r["request"], r["at"]) for r in requests[conversation.at - 1 : conversation.at + 1]
+            SentRequest(r["request"], r["at"])
+            for r in requests[conversation.at - 1 : conversation.at + 1]
         )
         assert miss_reason(*pair) == outcomes[conversation.at].reason, seed

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Notice
 from reasonix_nb.notebook.handles import digest
-from reasonix_nb.tools.capabilities.functions import offered
+from reasonix_nb.tools.capabilities.functions import registered_functions
 from reasonix_nb.tools.capabilities.project import Project
 from reasonix_nb.tools.capabilities.registry import BUILT_IN
 from reasonix_nb.tools.context import ToolContext
@@ -64,7 +64,11 @@ class ProjectNotes:
             from reasonix_nb.tools.capabilities.files.text import read_text
 
             try:
-                if not (project.unasked(path, boundary) if boundary else path.is_file()):
+                if not (
+                    project.readable_without_approval(path, boundary)
+                    if boundary
+                    else path.is_file()
+                ):
                     raise ReasonixError("It is no plain file, or a link leads out or to a secret.")
                 text = read_text(path).content.replace("\r\n", "\n").strip()
             except (ReasonixError, OSError) as error:
@@ -114,7 +118,9 @@ def capability_notes(context: ToolContext) -> list[str]:
     names = _ALWAYS + (" web_search" if settings.searxng_url or settings.mojeek_key else "")
     notes = [f"use: {names} help"] if view.mark_seen("use", digest(names)) else []
     items = [*context.registry.kept(ProjectNotes).items(context)]
-    items += [_Item("function", name, offer.usage) for name, offer in offered().items()]
+    items += [
+        _Item("function", name, offer.usage) for name, offer in registered_functions().items()
+    ]
     subjects = [f"{item.kind} {item.name}" for item in items]
     lines: dict[str, list[str]] = {}
     for subject, item in zip(subjects, items, strict=True):

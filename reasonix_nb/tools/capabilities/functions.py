@@ -20,7 +20,7 @@ class RegisteredFunction(NamedTuple):
     usage: str
 
 
-_OFFERS: dict[str, RegisteredFunction] = {}
+_REGISTERED: dict[str, RegisteredFunction] = {}
 
 
 @overload
@@ -45,13 +45,15 @@ def tool(function: Any = None, /, *, name: str = "", reads_only: bool = False) -
         raise ReasonixError(f'`{name}` is taken or is no name. Use `@rx.tool(name="another")`.')
     usage = f"{name}({', '.join(map(format_parameter, parameters))})"
     summary = first_line(inspect.getdoc(function) or "")
-    _OFFERS[name] = RegisteredFunction(function, reads_only, f"{usage} {summary}".strip())
+    _REGISTERED[name] = RegisteredFunction(function, reads_only, f"{usage} {summary}".strip())
     return function
 
 
-def offered() -> dict[str, RegisteredFunction]:
+def registered_functions() -> dict[str, RegisteredFunction]:
     return {
-        name: registered for name, registered in _OFFERS.items() if _is_current(registered.function)
+        name: registered
+        for name, registered in _REGISTERED.items()
+        if _is_current(registered.function)
     }
 
 

@@ -83,7 +83,7 @@ def _read(project: Project) -> list[Memory]:
     except FileNotFoundError:
         return []
     except (OSError, ValueError) as error:
-        raise ReasonixError(f"Cannot read {path} ({error}). Mend or delete it.") from None
+        raise ReasonixError(f"Cannot read {path} ({error}). Fix or delete it.") from None
 
 
 @contextmanager

@@ -47,7 +47,7 @@ class Project:
             raise ReasonixError(f"Refused: {name} is in Reasonix's private folder.")
         return path
 
-    def unasked(self, name: Path, boundary: Path | None = None) -> Path | None:
+    def readable_without_approval(self, name: Path, boundary: Path | None = None) -> Path | None:
         """The resolved file, if it may be read without approval."""
         boundary = boundary or self.root
         try:
@@ -69,7 +69,7 @@ class Project:
             if (seen := seen + len(files) + 1) > MAX_FILES:
                 raise ReasonixError(f"There are over {MAX_FILES:,} files. Name a smaller `path`.")
             for name in sorted(files):
-                if path := self.unasked(here / name):
+                if path := self.readable_without_approval(here / name):
                     yield path
 
     def instruction_files(self) -> list[tuple[Path, Path | None]]:
@@ -101,7 +101,7 @@ class Project:
     def memory_file(self) -> Path:
         return self.home / "memory.json"
 
-    def grants_powers(self, path: Path) -> bool:
+    def is_privileged(self, path: Path) -> bool:
         """Whether editing the file could change what the agent or another tool does or runs.
 
         Hidden files count, since many tools keep the commands that they run in them.

@@ -43,14 +43,18 @@ def skill(context: ToolContext, name: str, file: str = "", offset: Count = 1) ->
     if name not in usable:
         raise ReasonixError(f"There is no skill `{name}`. Skills: {', '.join(usable) or 'none'}.")
     folder, main = realpath(usable[name].path.parent), realpath(usable[name].path)
-    path = project.unasked(Path(file), folder) if file else main
+    path = project.readable_without_approval(Path(file), folder) if file else main
     if not path:
         raise ReasonixError(f"Refused: {file} is not one of the skill's own plain files.")
     text = read_text(path)
     if file:
         return show(context, path, text, max(offset, 1), 2000)
     body = text._replace(content=_split_front_matter(text.content)[1])
-    within = (each for each in islice(folder.rglob("*"), 200) if project.unasked(each, folder))
+    within = (
+        each
+        for each in islice(folder.rglob("*"), 200)
+        if project.readable_without_approval(each, folder)
+    )
     others = sorted(each.relative_to(folder).as_posix() for each in within if each != main)
     listing = f"\n[In {folder}, to load with `file`: {' '.join(others[:30])}]" if others else ""
     return show(context, path, body, max(offset, 1), 2000) + listing
@@ -96,7 +100,7 @@ def _read(project: Project, path: Path, boundary: Path | None) -> Skill:
     try:
         if boundary:
             project.inside(path.parent)
-        if not (project.unasked(path) if boundary else path.is_file()):
+        if not (project.readable_without_approval(path) if boundary else path.is_file()):
             raise ReasonixError("It is not a plain file, or a link leads out or to a secret.")
         front, body = _split_front_matter(read_text(path).content)
     except (ReasonixError, OSError) as error:

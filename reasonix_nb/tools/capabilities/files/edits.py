@@ -59,7 +59,7 @@ def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, who
     if path.suffix == ".py" and (error := _syntax_error(new)) and not _syntax_error(old):
         raise ReasonixError(f"Nothing was drafted: {name} would have a syntax error, {error}.")
     files: Files = {str(path): (text_of(str(path)), data.decode(errors="surrogateescape"))}
-    if folder.grants_powers(path):
+    if folder.is_privileged(path):
         question = f"{folder.relative(path)} can steer the agent or other tools. Allow this edit?"
         context.gate.check(
             Approval(question, workspace.diffs(Revision(files=files)), needs_person=True)

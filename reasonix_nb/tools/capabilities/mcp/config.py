@@ -23,7 +23,7 @@ _MAX_SERVERS = 50
 _VARIABLE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
 
 
-class Launch(Struct, frozen=True, omit_defaults=True):
+class ServerConfig(Struct, frozen=True, omit_defaults=True):
     """One entry of `mcpServers`."""
 
     type: str = ""
@@ -51,7 +51,7 @@ class Server(NamedTuple):
     """A configured MCP server, and whether the project or the user defined it."""
 
     name: str
-    launch: Launch
+    launch: ServerConfig
     from_project: bool
 
 
@@ -69,7 +69,7 @@ def servers(project: Project) -> tuple[dict[str, Server], list[str]]:
         folder = project.root if from_project else project.home
         for name, entry in list(entries.items())[:_MAX_SERVERS]:
             try:
-                launch = checked(name, msgspec.convert(entry, Launch))
+                launch = checked(name, msgspec.convert(entry, ServerConfig))
             except (ReasonixError, ValueError) as error:
                 problems.append(f"The server `{name[:64]}` in {path} is left out: {error}")
                 continue
@@ -79,7 +79,7 @@ def servers(project: Project) -> tuple[dict[str, Server], list[str]]:
     return found, problems
 
 
-def checked(name: str, launch: Launch) -> Launch:
+def checked(name: str, launch: ServerConfig) -> ServerConfig:
     if not re.fullmatch(r"[\w-]{1,64}", name) or name in (*BUILT_IN, "help"):
         raise ReasonixError("A server needs a name of its own, of letters, digits and hyphens.")
     if bool(launch.command) == bool(launch.url) or launch.type == "sse":
@@ -87,7 +87,7 @@ def checked(name: str, launch: Launch) -> Launch:
     return launch
 
 
-def expanded(project: Project, launch: Launch) -> Launch:
+def expanded(project: Project, launch: ServerConfig) -> ServerConfig:
     """Expand each ${NAME}. Reasonix's own API keys are not available."""
     variables = without_our_keys(project.settings)
 
@@ -103,7 +103,7 @@ def expanded(project: Project, launch: Launch) -> Launch:
             return tuple(map(expand, item))
         return _VARIABLE.sub(value, item) if isinstance(item, str) else item
 
-    return Launch(*expand(structs.astuple(structs.replace(launch, description=""))))
+    return ServerConfig(*expand(structs.astuple(structs.replace(launch, description=""))))
 
 
 def is_trusted(project: Project, server: Server) -> bool:
@@ -121,7 +121,7 @@ def distrust(project: Project, server: Server) -> None:
     _trust_record(project, server).unlink(missing_ok=True)
 
 
-def store(project: Project, name: str, launch: Launch | None) -> None:
+def store(project: Project, name: str, launch: ServerConfig | None) -> None:
     """Add a server to the user's config file, or remove it if `launch` is None."""
     from filelock import FileLock
 

@@ -16,7 +16,7 @@ from mcp.types import CONNECTION_CLOSED, CallToolResult, Tool
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.llm.messages import Json
-from reasonix_nb.tools.capabilities.mcp.config import Launch
+from reasonix_nb.tools.capabilities.mcp.config import ServerConfig
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 class Connection:
     """A blocking client for one MCP server. The SDK runs on a separate thread."""
 
-    def __init__(self, name: str, launch: Launch, seconds: float) -> None:
+    def __init__(self, name: str, launch: ServerConfig, seconds: float) -> None:
         self.name, self.launch = name, launch
         self.tools: dict[str, Tool] = {}
         self._resources = ExitStack()

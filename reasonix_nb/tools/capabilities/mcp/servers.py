@@ -42,7 +42,7 @@ class Connections(AbstractContextManager["Connections"]):
             connection.close()
 
 
-class Remote:
+class McpTool:
     """A capability that calls one MCP tool, or lists the server's tools if none is named."""
 
     def __init__(self, context: ToolContext, project: Project, server: Server, tool: str) -> None:

@@ -89,7 +89,7 @@ class Index:
                 self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
             yield start + len(texts), len(pending)
 
-    def by_keywords(self, query: str) -> list[Hit]:
+    def keyword_search(self, query: str) -> list[Hit]:
         words = re.findall(r"[^\W_]+", _WORD_BREAKS.sub(" ", query))
         rows = self._db.execute(
             "SELECT file, place, passages.text FROM words JOIN passages ON id = words.rowid "
@@ -98,7 +98,7 @@ class Index:
         )
         return _first_per_location(Hit(*row) for row in rows)
 
-    def by_meaning(self, query: str, embed: Embed) -> list[Hit]:
+    def semantic_search(self, query: str, embed: Embed) -> list[Hit]:
         rows = self._db.execute(
             "SELECT file, place, text, vector FROM passages JOIN vectors USING (digest)"
         ).fetchall()
@@ -124,7 +124,7 @@ class Index:
             run("INSERT INTO words (rowid, text) VALUES (?, ?)", [row.lastrowid, words])
 
 
-def fused(*rankings: Sequence[Hit]) -> list[Hit]:
+def fuse_rankings(*rankings: Sequence[Hit]) -> list[Hit]:
     """Merge rankings by reciprocal rank fusion."""
     scores: dict[tuple[str, str], float] = defaultdict(float)
     for ranking in rankings:

@@ -16,7 +16,7 @@ from reasonix_nb.notebook.handles import digest
 from reasonix_nb.storage import private_folder
 from reasonix_nb.tools.capabilities.files.reading import Folder, is_notebook
 from reasonix_nb.tools.capabilities.search import embeddings, passages
-from reasonix_nb.tools.capabilities.search.index import VERSION, Hit, Index, Source, fused
+from reasonix_nb.tools.capabilities.search.index import VERSION, Hit, Index, Source, fuse_rankings
 from reasonix_nb.tools.context import ToolContext
 
 EMBEDDING_SECONDS = 120
@@ -46,7 +46,7 @@ def search(
             sources = {folder.relative(file): _source(folder, file) for file in files}
             _run_with_progress(context, "Reading files", index.update(sources))
             nearest, note = _semantic_search(context, index, query)
-            hits = fused(index.by_keywords(query), nearest)[:limit]
+            hits = fuse_rankings(index.keyword_search(query), nearest)[:limit]
     except sqlite3.DatabaseError as error:
         raise ReasonixError(
             f"The index failed ({error}). Delete {index_path} to rebuild it."
@@ -73,7 +73,7 @@ def _semantic_search(context: ToolContext, index: Index, query: str) -> tuple[li
         return [], f"[By keywords alone. {error}]"
     complete = _run_with_progress(context, "Indexing", index.embed_new(embed), EMBEDDING_SECONDS)
     note = "" if complete else "[Partly by keywords alone; the next search indexes more]"
-    return index.by_meaning(query, embed), note
+    return index.semantic_search(query, embed), note
 
 
 def _source(folder: Folder, file: Path) -> Source:
