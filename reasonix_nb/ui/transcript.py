@@ -118,7 +118,7 @@ class LiveTranscript:
 
     def _draw(self) -> None:
         buffer, drawn = self.buffer, self._drawn
-        # The last entry may have grown, or be reasoning that is now to be collapsible.
+        # The last entry may have grown, or be reasoning that is now to be collapsed.
         for index in range(max(len(drawn) - 1, 0), len(buffer)):
             event, new = buffer[index], index == len(drawn)
             if new:

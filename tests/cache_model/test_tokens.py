@@ -42,7 +42,8 @@ def test_explaining_a_miss_loads_no_tokenizer():
         "from reasonix_nb.cache_model import tokens\n"
         "from reasonix_nb.cache_model.misses import SentRequest, miss_reason\n"
         "a, b = ({'messages': [{'role': 'system', 'content': c}]} for c in 'ab')\n"
-        "print(miss_reason(SentRequest(a, 0), SentRequest(b, 1)), bool(tokens._vocabulary.cache_info().misses))"
+        "reason = miss_reason(SentRequest(a, 0), SentRequest(b, 1))\n"
+        "print(reason, bool(tokens._vocabulary.cache_info().misses))"
     )
     output = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert output == "edited message in messages[0] False\n"
