@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import closing
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -32,15 +33,19 @@ def ignore(event: object) -> None:
 def verify(
     before: Named, after: Named, *, listener: Listener = ignore, **settings: Any
 ) -> "Report":
-    """Run both notebooks afresh, in the first one's folder, and compare their results."""
+    """Run both notebooks afresh, on their kernel and in the first one's folder, and compare."""
+    from reasonix_nb.verification import Report
+
     original, edited = _python_notebook(before), _python_notebook(after)
     chosen, gate = load(**settings), Gate("code", default_approver())
+    folder, names = original.path.parent, (original.kernel_name, edited.kernel_name)
+    old, new = (Environment.of_kernel(name, folder, chosen) for name in names)
+    environment = replace(old, notes=tuple(dict.fromkeys(old.notes + new.notes)))
+    if old.kernelspec != new.kernelspec:
+        reason = "the notebooks name different kernels, `{}` and `{}`".format(*names)
+        return Report("unchecked", reason, "nothing ran")
     index = ConversationIndex(chosen.folder, original.path)
-    with closing(
-        open_verifier(
-            original.path.parent, Environment.of_this_process(chosen), gate, index, chosen, listener
-        )
-    ) as verifier:
+    with closing(open_verifier(folder, environment, gate, index, chosen, listener)) as verifier:
         return verifier.check(original.cells(), edited.cells())
 
 
@@ -86,6 +91,7 @@ def open_verifier(
     return Verifier(
         folder,
         settings.folder / "verification",
+        environment=environment,
         timeout=settings.verify_timeout,
         consent=consent,
         progress=progress,

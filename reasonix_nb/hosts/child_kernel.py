@@ -37,7 +37,7 @@ class ChildKernel:
         self.identity = secrets.token_hex(4)
 
     def environment(self, settings: Settings) -> Environment:
-        return Environment.of_this_process(settings)
+        return Environment.of_kernel(self._kernel_name, self._folder, settings)
 
     def has_run(self, cell: Cell) -> bool:
         return any(each.id == cell.id for each in reversed(self.history))
@@ -47,7 +47,7 @@ class ChildKernel:
         self.history.append(Cell("", cell.kind, cell.source))
         collector, reply = self._execute(cell.code)
         ran = structs.replace(cell, outputs=collector.outputs, count=reply.get("execution_count"))
-        if not ran.error:
+        if cell.may_fail or not ran.error:
             self.history[-1] = Cell(cell.id, cell.kind, cell.source)
         return ran
 
@@ -77,19 +77,29 @@ class ChildKernel:
             self._running, self.history, self.identity = None, [], secrets.token_hex(4)
 
     def _start(self) -> "tuple[KernelManager, BlockingKernelClient]":
-        from jupyter_client.kernelspec import KernelSpecManager
+        from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
         from jupyter_client.manager import KernelManager
 
-        specs = KernelSpecManager()
-        # A notebook often names a kernel that only its author has.
-        name = self._kernel_name if self._kernel_name in specs.find_kernel_specs() else "python3"
+        environment = self.environment(self._settings())
+        spec, variables = environment.kernelspec, environment.variables
+        assert spec
+        specs = KernelSpecManager(kernel_dirs=[str(spec.file.parents[1])] if spec.file else [])
+        name = spec.name
         manager = KernelManager(kernel_name=name, kernel_spec_manager=specs)
-        manager.start_kernel(
-            cwd=str(self._folder),
-            extra_arguments=["--HistoryManager.hist_file=:memory:"],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
+        try:
+            assert manager.kernel_spec
+            # Its `env` is among the variables already, with our keys taken out.
+            manager.kernel_spec.env = {}
+            manager.start_kernel(
+                cwd=str(self._folder),
+                env=variables,
+                extra_arguments=["--HistoryManager.hist_file=:memory:"],
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
+        except (OSError, NoSuchKernel) as error:
+            manager.cleanup_connection_file()
+            raise ReasonixError(f"The kernel `{name}` did not start: {error}") from None
         client = manager.blocking_client()
         self._running = manager, client
         self._shut_down = weakref.finalize(self, _shut_down, manager, client)

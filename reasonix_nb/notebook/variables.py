@@ -1,6 +1,6 @@
 """Bounded summaries of a kernel's variables, made without running any of the user's code.
 
-A child kernel is sent this file as source, so it imports only the standard library.
+A child kernel is sent this file as source, so it keeps to Python 3.9's standard library.
 """
 
 import sys
@@ -58,7 +58,7 @@ def _pandas(frame: Any) -> list[str]:
     missing = part.isna().sum().tolist() if part.size <= _MOST_COUNTED else None
     lines = [
         f"{_brief(column, 60)}: {dtype}" + (f", {missing[i]} missing" if missing else "")
-        for i, (column, dtype) in enumerate(zip(part.columns, part.dtypes, strict=True))
+        for i, (column, dtype) in enumerate(zip(part.columns, part.dtypes))
     ]
     if left := frame.shape[1] - part.shape[1]:
         lines.append(f"and {left} more columns")

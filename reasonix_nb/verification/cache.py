@@ -8,16 +8,16 @@ import datetime
 import hashlib
 import os
 import re
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from reasonix_nb.hosts.environment import Interpreter
 from reasonix_nb.storage import private_folder
 from reasonix_nb.verification.inputs import unchanged
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 
-VERSION = 1
+VERSION = 2
 MAX_BYTES = 4 * 2**30
 MAX_ENTRIES = 200
 
@@ -27,10 +27,17 @@ _CLOCK = re.compile(
 _SHELL_STATE = {"_", "OLDPWD", "PWD", "SHLVL"}
 
 
-def key(job: Job, folder: Path, protection: str, environment: dict[str, str]) -> str:
+def key(job: Job, folder: Path, protection: str, python: Interpreter) -> str:
     """Packages are no part of it: every module that a run loaded is among its inputs."""
-    variables = sorted(item for item in environment.items() if item[0] not in _SHELL_STATE)
-    surroundings = (sys.executable, sys.version, str(folder), protection, variables)
+    variables = sorted(item for item in python.variables.items() if item[0] not in _SHELL_STATE)
+    surroundings = (
+        python.command,
+        python.build,
+        python.prefixes,
+        str(folder),
+        protection,
+        variables,
+    )
     whole = (VERSION, job.cells, job.files, job.keep_earlier, surroundings, datetime.date.today())
     return hashlib.sha256(ascii(whole).encode()).hexdigest()
 

@@ -8,6 +8,8 @@ import os
 import stat
 from collections.abc import Mapping
 
+SITE_FOLDERS = ("site-packages", "dist-packages")
+
 # Bound now, because a side replaces os.stat to learn what the notebook looks at.
 _stat = os.stat
 _SECOND = 10**9

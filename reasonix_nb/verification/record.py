@@ -1,10 +1,13 @@
-"""What a side is asked to run, and what it sends back. Plain data: nothing here is pickled."""
+"""What a side is asked to run, and what it sends back. Plain data: nothing here is pickled.
 
-from typing import Annotated
+A side has only `json` for it. The verifier decodes with msgspec, which checks the types.
+"""
 
-from msgspec import Meta, Struct
+from __future__ import annotations
 
-Count = Annotated[int, Meta(ge=0)]
+import json
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 CHANNEL_VARIABLE = "REASONIX_VERIFY_CHANNEL"
 """Names the folder that holds the files `job`, `events`, `blobs` and `record`."""
@@ -12,36 +15,38 @@ CHANNEL_VARIABLE = "REASONIX_VERIFY_CHANNEL"
 INDEX, COLUMNS = "(index)", "(columns)"
 
 
-class Blob(Struct, frozen=True, array_like=True):
+class Blob(NamedTuple):
     """A stretch of the run's blob file."""
 
     form: str
     """`lines` (one item a line), `text`, `bytes`, `pixels` (RGBA), or a numpy dtype."""
-    shape: tuple[Count, ...]
+    shape: tuple[int, ...]
     digest: str
-    size: Count
-    offset: Count | None
+    size: int
+    offset: int | None
     """None when only the digest was kept."""
 
 
-class Node(Struct, frozen=True, array_like=True):
+class Node(NamedTuple):
     """A value, as a tree. Equal digests mean equal trees."""
 
     kind: str
     digest: str
     text: str
-    parts: dict[str, "Node"]
+    parts: dict[str, Node]
     blob: Blob | None
 
 
-class Shown(Struct, array_like=True):
-    cell: Count
+@dataclass
+class Shown:
+    cell: int
     value: Node
     text: str = ""
     """How it was printed, where display options can change that."""
 
 
-class Local(Struct, array_like=True):
+@dataclass
+class Local:
     """A variable of an edited function, as one call left it."""
 
     function: str
@@ -49,48 +54,55 @@ class Local(Struct, array_like=True):
     value: Node
 
 
-class Failure(Struct):
-    cell: Count
+@dataclass
+class Failure:
+    cell: int
     error: str
 
 
-class Record(Struct):
+@dataclass
+class Record:
     """Cells are counted among those that run, from 0."""
 
     failure: Failure | None = None
     stdout: str = ""
     stderr: str = ""
-    stdout_ends: list[Count] = []
+    stdout_ends: list[int] = field(default_factory=list)
     """The size of stdout in bytes after each cell."""
-    displays: list[Shown] = []
-    figures: list[Shown] = []
-    variables: dict[str, Node] = {}
-    set_in: dict[str, Count] = {}
-    locals: list[Local] = []
-    earlier: dict[str, list[str]] = {}
+    displays: list[Shown] = field(default_factory=list)
+    figures: list[Shown] = field(default_factory=list)
+    variables: dict[str, Node] = field(default_factory=dict)
+    set_in: dict[str, int] = field(default_factory=dict)
+    locals: list[Local] = field(default_factory=list)
+    earlier: dict[str, list[str]] = field(default_factory=dict)
     """The digests that a name held before it was reused for something else."""
-    files: dict[str, Node] = {}
-    opaque: list[str] = []
-    warnings: list[str] = []
-    failed_commands: dict[str, str] = {}
+    files: dict[str, Node] = field(default_factory=dict)
+    opaque: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failed_commands: dict[str, str] = field(default_factory=dict)
     """Shell commands that ended badly, each with the end of its output."""
-    network: list[str] = []
-    inputs: dict[str, str] = {}
+    network: list[str] = field(default_factory=list)
+    inputs: dict[str, str] = field(default_factory=dict)
     unknown_inputs: str = ""
     """Why `inputs` may be incomplete."""
     read_outside_copy: str = ""
     """An edited file that it read as it is on disk, instead of in this side's version."""
-    ran: set[int] = set()
+    ran: set[int] = field(default_factory=set)
+
+    def to_json(self) -> str:
+        return json.dumps(self, default=lambda part: [*part] if type(part) is set else vars(part))
 
 
-class Watch(Struct):
+@dataclass
+class Watch:
     """The edited parts of one cell or file, by the keys of `statements.units`."""
 
-    marks: dict[str, int] = {}
-    functions: set[str] = set()
+    marks: dict[str, int] = field(default_factory=dict)
+    functions: list[str] = field(default_factory=list)
 
 
-class Place(Struct):
+@dataclass
+class Place:
     """Where a side runs, as the side itself sees it."""
 
     folder: str
@@ -98,8 +110,13 @@ class Place(Struct):
     """Folders in which writes land, each with the path that the notebook knows it by."""
     mirror: tuple[str, str] = ("", "")
     """A copy's root and the root that it stands for."""
-    copied: list[str] = []
+    copied: list[str] = field(default_factory=list)
     network_cut: bool = False
+
+    @classmethod
+    def from_json(cls, text: str) -> Place:
+        fields = json.loads(text)
+        return cls(**fields | {"mirror": tuple(fields["mirror"])})
 
     def real(self, text: str) -> str:
         """The text with paths into the copy turned into the user's own."""
@@ -110,9 +127,17 @@ class Place(Struct):
         return self.mirror[0] + path.removeprefix(self.mirror[1])
 
 
-class Job(Struct):
+@dataclass
+class Job:
     cells: list[str]
-    files: dict[str, str | None] = {}
-    cell_watches: dict[int, Watch] = {}
-    file_watches: dict[str, Watch] = {}
+    files: dict[str, str | None] = field(default_factory=dict)
+    cell_watches: dict[int, Watch] = field(default_factory=dict)
+    file_watches: dict[str, Watch] = field(default_factory=dict)
     keep_earlier: bool = False
+
+    @classmethod
+    def from_json(cls, text: bytes) -> Job:
+        job = cls(**(fields := json.loads(text)))
+        job.cell_watches = {int(n): Watch(**w) for n, w in fields["cell_watches"].items()}
+        job.file_watches = {path: Watch(**w) for path, w in fields["file_watches"].items()}
+        return job

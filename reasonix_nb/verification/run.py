@@ -3,16 +3,17 @@
 import contextlib
 import os
 import re
-import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from reasonix_nb.hosts.environment import Interpreter
+from reasonix_nb.hosts.processes import kill_tree
 from reasonix_nb.verification.record import Failure, Job, Record
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Sandbox
@@ -20,13 +21,19 @@ from reasonix_nb.verification.scratch import remove
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 MAX_RECORD_BYTES = 2**30
-_KEYS = ("DEEPSEEK_API_KEY", "REASONIX_API_KEY")
+_SCRIPT = Path(__file__).with_name("child") / "__main__.py"
 
 
-def environment() -> dict[str, str]:
+class Runtime(NamedTuple):
+    """Where a run happens, and on which Python."""
+
+    sandbox: Sandbox
+    interpreter: Interpreter
+
+
+def _variables(inherited: dict[str, str]) -> dict[str, str]:
     # Two sides run at once, and threads that outnumber the cores spend their time spinning.
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2))}
-    inherited = {name: value for name, value in os.environ.items() if name not in _KEYS}
     fixed = {
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         "PLOTLY_RENDERER": "plotly_mimetype",
@@ -44,11 +51,11 @@ class Run:
     """Starts at once, imports `imports`, and waits for `begin`."""
 
     def __init__(
-        self, route: Sandbox, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
+        self, runtime: Runtime, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
     ) -> None:
         self.job = Job([])
         self.imports = imports
-        self.environment = environment()
+        self.interpreter = runtime.interpreter
         self.early = False
         """Whether it was started ahead of the check that uses it."""
         self._tick = tick
@@ -58,35 +65,37 @@ class Run:
         self._result: Result | None = None
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         try:
-            self._start(route)
+            self._start(runtime.sandbox)
         except BaseException:
             remove(self._folder)
             raise
 
-    def _start(self, route: Sandbox) -> None:
+    def _start(self, sandbox: Sandbox) -> None:
         for name in CHANNEL_FILES:
             (self._folder / name).touch(mode=0o600)
-        launch = route.launch(self._folder, self._tick)
+        launch = sandbox.launch(self._folder, self._tick)
         self._place = launch.place
-        module = f"{__package__}.child"
         with (
             (self._folder / "stdout").open("ab") as out,
             (self._folder / "stderr").open("ab") as err,
         ):
             self._process = subprocess.Popen(
-                [*launch.command, sys.executable, "-P", "-m", module],
+                [*launch.command, *self.interpreter.command, _SCRIPT],
                 stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=err,
                 bufsize=0,
-                env=self.environment | launch.environment,
+                # PYTHONPATH can hold relative paths.
+                cwd=launch.place.folder,
+                env=_variables(self.interpreter.variables) | launch.environment,
                 start_new_session=True,
             )
-        self._send(msgspec.json.encode((launch.place, self.imports)))
+        self._send(msgspec.json.encode(launch.place))
+        self._send(msgspec.json.encode(self.imports))
 
     def begin(self, job: Job) -> "Run":
         self.job, self._began = job, time.monotonic()
-        (self._folder / "job").write_bytes(msgspec.msgpack.encode(job))
+        (self._folder / "job").write_bytes(msgspec.json.encode(job))
         self._send(b"begin", last=True)
         return self
 
@@ -124,12 +133,12 @@ class Run:
         if any((self._folder / n).stat().st_size > MAX_OUTPUT_BYTES for n in ("stdout", "stderr")):
             self.stopped_because = f"it printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
         if self.stopped_because:
-            self._kill()
+            kill_tree(self._process)
         return not running or bool(self.stopped_because)
 
     def result(self) -> Result:
         if not self._result:
-            self._kill()
+            kill_tree(self._process)
             record = None if self.stopped_because else self._record()
             cut_short = bool(self.stopped_because) or (record is None and self.cell is None)
             record = record or Record(Failure(self.cell or 0, self._why_it_ended()))
@@ -144,7 +153,7 @@ class Run:
     def _record(self) -> Record | None:
         with (self._folder / "record").open("rb") as file:
             try:
-                return msgspec.msgpack.decode(file.read(MAX_RECORD_BYTES), type=Record)
+                return msgspec.json.decode(file.read(MAX_RECORD_BYTES), type=Record)
             except (ValueError, RecursionError):
                 return None
 
@@ -153,22 +162,11 @@ class Run:
         ended = f"its process ended with status {self._process.returncode}"
         return self.stopped_because or ended + (f" ({last_words})" if last_words else "")
 
-    def _kill(self) -> None:
-        """The process, and whatever it started."""
-        if sys.platform == "win32":
-            if self._process.poll() is None:
-                command = ["taskkill", "/F", "/T", "/PID", str(self._process.pid)]
-                subprocess.run(command, capture_output=True, check=False)
-        else:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-
     def close(self) -> None:
         if self._result:
             self._result.file.close()
         else:
-            self._kill()
+            kill_tree(self._process)
         if self._process.stdin:
             self._process.stdin.close()
         remove(self._folder)

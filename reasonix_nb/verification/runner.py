@@ -9,8 +9,7 @@ from pathlib import Path
 from reasonix_nb.verification import cache as caching
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
-from reasonix_nb.verification.run import Run, environment
-from reasonix_nb.verification.sandbox.protocol import Sandbox
+from reasonix_nb.verification.run import Run, Runtime
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Side
 
@@ -46,34 +45,36 @@ class Runner:
         self._early: dict[str, Run | None] = {}
         self._spare: Run | None = None
 
-    def prepare(self, route: Sandbox, original: Side) -> None:
+    def prepare(self, runtime: Runtime, original: Side) -> None:
         job = Job(original.code)
-        key = self._key(route, job)
+        key = self._key(runtime, job)
         if key in self._early:
             return
         self.close()
-        self._early[key] = None if self._cached(key, job) else self._start(route).begin(job)
-        self._spare = self._start(route, self._safe_imports(original))
+        self._early[key] = None if self._cached(key, job) else self._start(runtime).begin(job)
+        self._spare = self._start(runtime, self._safe_imports(original))
 
-    def start_original(self, route: Sandbox, job: Job) -> Run | Result:
-        key = self._key(route, job)
+    def start_original(self, runtime: Runtime, job: Job) -> Run | Result:
+        key = self._key(runtime, job)
         if cached := self._cached(key, job):
             return cached
-        return self._adopt(self._early.pop(key, None)) or self._start(route).begin(job)
+        return self._adopt(self._early.pop(key, None)) or self._start(runtime).begin(job)
 
-    def start_draft(self, route: Sandbox, draft: Side) -> Run:
+    def start_draft(self, runtime: Runtime, draft: Side) -> Run:
         """A process that waits for its job."""
         spare, self._spare = self._spare, None
+        if spare and spare.interpreter != runtime.interpreter:
+            spare = None
         # Importing a module that the draft has dropped could hide that it was needed.
         fits = spare and not draft.files and set(spare.imports) <= set(self._safe_imports(draft))
-        return self._adopt(spare if fits else None) or self._start(route)
+        return self._adopt(spare if fits else None) or self._start(runtime)
 
-    def finish(self, route: Sandbox, started: dict[str, Run | Result]) -> list[Result]:
+    def finish(self, runtime: Runtime, started: dict[str, Run | Result]) -> list[Result]:
         """Wait for them all. Any but the one named `draft` goes into the cache."""
         while runs := {name: run for name, run in started.items() if isinstance(run, Run)}:
             for name, run in runs.items():
                 if run.finished(self._timeout):
-                    started[name] = self._conclude(route, run, is_draft=name == "draft")
+                    started[name] = self._conclude(runtime, run, is_draft=name == "draft")
             if self._progress.due:
                 states = (f"{name} {run.state}" for name, run in runs.items())
                 self._progress.say("Running: " + ", ".join(states))
@@ -86,35 +87,34 @@ class Runner:
         self._spare = None
         self._opened.close()
 
-    def _conclude(self, route: Sandbox, run: Run, *, is_draft: bool) -> Run | Result:
+    def _conclude(self, runtime: Runtime, run: Run, *, is_draft: bool) -> Run | Result:
         result = run.result()
         if run.early and not run.stopped_because:
             # Until the check, the draft's process read only modules, and those are always known.
             current = caching.inputs_hold(result, run.job, or_unknown=is_draft)
             if result.cut_short or not current:
-                return self._start(route).begin(run.job)
+                return self._start(runtime).begin(run.job)
         if not is_draft:
-            self._cache.put(self._key(route, run.job), run.job, result)
+            self._cache.put(self._key(runtime, run.job), run.job, result)
         return result
 
-    def _key(self, route: Sandbox, job: Job) -> str:
-        return caching.key(job, self._folder, route.name, environment())
+    def _key(self, runtime: Runtime, job: Job) -> str:
+        return caching.key(job, self._folder, runtime.sandbox.name, runtime.interpreter)
 
     def _cached(self, key: str, job: Job) -> Result | None:
         if result := self._cache.get(key, job, self._progress.tick):
             self._opened.enter_context(result.file)
         return result
 
-    def _start(self, route: Sandbox, imports: Sequence[str] = ()) -> Run:
-        run = Run(route, scratch_folder(self._home), self._progress.tick, imports)
+    def _start(self, runtime: Runtime, imports: Sequence[str] = ()) -> Run:
+        run = Run(runtime, scratch_folder(self._home), self._progress.tick, imports)
         self._opened.callback(run.close)
         return run
 
     @staticmethod
     def _adopt(run: Run | None) -> Run | None:
-        if not run or run.environment != environment():
-            return None
-        run.early = True
+        if run:
+            run.early = True
         return run
 
     def _safe_imports(self, side: Side) -> list[str]:

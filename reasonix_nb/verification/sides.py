@@ -11,7 +11,7 @@ from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.verification.record import Job, Watch
 from reasonix_nb.verification.report import Unrun, Where, clip
-from reasonix_nb.verification.statements import Function, Unit, names_in_order, units
+from reasonix_nb.verification.statements import FUNCTIONS, Function, Unit, names_in_order, units
 
 
 class Side:
@@ -107,7 +107,7 @@ class Edit:
         code = "".join(source.split("\n")[line - 1 : line]).strip()
         self.marks.append(Unrun(cell, line, clip(code), file))
         if unit.function and unit.function.name not in watch.functions:
-            watch.functions.add(unit.function.name)
+            watch.functions.append(unit.function.name)
             self.working_names |= {(unit.function.name, name) for name in _working(unit.function)}
 
     def unrun(self, ran: set[int]) -> list[Unrun]:
@@ -139,6 +139,6 @@ def _edited(old: list[Unit], new: list[Unit]) -> list[int]:
     for position in list(found):
         function = new[position].node
         body = (n for n in range(position, len(new)) if new[n].function is function)
-        if isinstance(function, Function) and (first := next(body, None)):
+        if isinstance(function, FUNCTIONS) and (first := next(body, None)):
             found.add(first)
     return sorted(found)

@@ -1,13 +1,20 @@
 """The pieces of code that can run or not, named alike by the verifier and by a side."""
 
+from __future__ import annotations
+
 import ast
 import copy
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Union
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
+Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _BLOCKS = ("body", "orelse", "finalbody")
+# What `ast.unparse` writes differently from one version of Python to the next.
+_PUNCTUATION = re.compile(r"""[\s()'"\\]""")
 
 
 @dataclass(frozen=True)
@@ -26,8 +33,9 @@ def units(tree: ast.AST) -> list[Unit]:
     found = []
     for node, depth, function in _walk(tree, 0, None):
         text = _head(node)
-        seen[text] += 1
-        found.append(Unit(node, text, f"{seen[text]} {text}", depth, function))
+        key = _PUNCTUATION.sub("", text)
+        seen[key] += 1
+        found.append(Unit(node, text, f"{seen[key]} {key}", depth, function))
     return found
 
 
@@ -43,7 +51,7 @@ def _walk(
             continue
         if isinstance(node, ast.stmt) or (isinstance(node, ast.expr) and _is_branch(node, parent)):
             yield node, depth, function
-            yield from _walk(node, depth + 1, node if isinstance(node, Function) else function)
+            yield from _walk(node, depth + 1, node if isinstance(node, FUNCTIONS) else function)
         else:
             yield from _walk(node, depth, function)
 
@@ -76,7 +84,7 @@ def names_in_order(node: ast.AST) -> Iterator[ast.Name]:
         yield node
     elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
         yield ast.Name(node.target.id, ast.Load())
-    if isinstance(node, Function | ast.ClassDef):
+    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
         return
     first = [getattr(node, name, None) for name in ("value", "iter")]
     for child in sorted(ast.iter_child_nodes(node), key=lambda child: child not in first):

@@ -10,15 +10,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reasonix_nb.errors import ReasonixError
+from reasonix_nb.hosts.environment import Environment, Interpreter
+from reasonix_nb.hosts.kernelspec import KernelError
 from reasonix_nb.notebook.cells import Cell
+from reasonix_nb.settings import load
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import Report, Risk, clip, listed
 from reasonix_nb.verification.results import Result
+from reasonix_nb.verification.run import Runtime
 from reasonix_nb.verification.runner import Progress, Runner
 from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
 from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
 from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
-from reasonix_nb.verification.sandbox.protocol import Sandbox
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Edit, Side
 from reasonix_nb.verification.verdict import Judge
@@ -43,17 +46,21 @@ def ignore(line: str) -> None:
 
 
 class Verifier:
+    """Checks edits to one notebook. Without an `environment`, it uses this process's."""
+
     def __init__(
         self,
         folder: Path,
         cache: Path,
         *,
+        environment: Environment | None = None,
         timeout: float = 1800,
         consent: Callable[[Risk], bool] = refuse,
         progress: Callable[[str], None] = ignore,
     ) -> None:
         self._given_folder, self._folder = folder.absolute(), folder.resolve()
         self._home = cache.resolve()
+        self._environment = environment or Environment.of_this_process(load())
         self._consent, self._progress = consent, Progress(progress)
         self._runner = Runner(self._folder, self._home, timeout, self._progress)
         weakref.finalize(self, self._runner.close)
@@ -61,10 +68,11 @@ class Verifier:
     def prepare(self, before: Sequence[Cell]) -> None:
         """Start the original, and a process for the draft with its imports done."""
         # Whatever goes wrong here goes wrong again in the check, which can say so.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, KernelError):
             sandbox, original = self._sandbox, Side(before, {}, is_draft=False)
             if sandbox and sandbox.covers_folder and original.code:
-                self._runner.prepare(sandbox, original)
+                interpreter = self._environment.interpreter(fresh=False)
+                self._runner.prepare(Runtime(sandbox, interpreter), original)
 
     def check(
         self,
@@ -82,11 +90,14 @@ class Verifier:
             return Report("unchecked", "the original has no code to run", "nothing ran")
         self._progress.say("Starting both versions")
         try:
-            return self._protected(original, draft)
-        except (TooLarge, OSError) as error:
-            return Report("unchecked", clip(str(error), 400), "nothing was compared")
+            report = self._protected(self._environment.interpreter(), original, draft)
+        except (KernelError, TooLarge, OSError) as error:
+            report = Report("unchecked", clip(str(error), 400), "nothing was compared")
         finally:
             self.close()
+        return replace(
+            report, notes=(*(clip(note, 200) for note in self._environment.notes), *report.notes)
+        )
 
     def close(self) -> None:
         self._runner.close()
@@ -101,43 +112,44 @@ class Verifier:
             return str(self._folder / path.relative_to(self._given_folder))
         return str(path.resolve())
 
-    def _protected(self, original: Side, draft: Side) -> Report:
+    def _protected(self, python: Interpreter, original: Side, draft: Side) -> Report:
         sandbox = self._sandbox
         if not sandbox:
             copy = self._copy(original, draft)
             if self._consent(Risk("unprotected", _UNPROTECTED, side_effects(draft, original))):
-                return self._judged(copy, original, draft)
+                return self._judged(Runtime(copy, python), original, draft)
             reason = f"without bubblewrap, a run could change your files. {_HOW_TO_ALLOW}"
             return Report("unchecked", reason, "nothing ran")
         if not sandbox.covers_folder:
             sandbox = dataclasses.replace(sandbox, copy=self._copy(original, draft))
         try:
-            return self._judged(sandbox, original, draft)
+            return self._judged(Runtime(sandbox, python), original, draft)
         except _NeedsNetwork as wanted:
             needs = wanted.args
         tried = tuple(f"tried to reach: {clip(need, 160)}" for need in needs)
         if self._consent(Risk("network", _NETWORK, tried + side_effects(draft, original))):
-            return self._judged(dataclasses.replace(sandbox, network=needs), original, draft)
+            sandbox = dataclasses.replace(sandbox, network=needs)
+            return self._judged(Runtime(sandbox, python), original, draft)
         reason = f"the notebook needs the network ({listed(needs, 2)}). {_HOW_TO_ALLOW}"
         return Report("unchecked", reason, sandbox.name)
 
     def _copy(self, original: Side, draft: Side) -> Copy:
         return Copy(self._folder, self._home, original.texts + draft.texts, self._progress.tick)
 
-    def _judged(self, route: Sandbox, original: Side, draft: Side) -> Report:
-        runner, job = self._runner, Job(original.code, original.files)
-        old, new = runner.start_original(route, job), runner.start_draft(route, draft)
+    def _judged(self, runtime: Runtime, original: Side, draft: Side) -> Report:
+        runner, sandbox, job = self._runner, runtime.sandbox, Job(original.code, original.files)
+        old, new = runner.start_original(runtime, job), runner.start_draft(runtime, draft)
         edit = Edit.between(original, draft)
-        before, after = runner.finish(route, {"original": old, "draft": new.begin(edit.job)})
+        before, after = runner.finish(runtime, {"original": old, "draft": new.begin(edit.job)})
         needs = dict.fromkeys(network_needs(before.record) + network_needs(after.record))
-        if needs and isinstance(route, Bubblewrap) and route.network is None:
+        if needs and isinstance(sandbox, Bubblewrap) and sandbox.network is None:
             raise _NeedsNetwork(*needs)
 
         def run_again() -> Result:
-            again = runner.start_original(route, replace(job, keep_earlier=True))
-            return runner.finish(route, {"original again": again})[0]
+            again = runner.start_original(runtime, dataclasses.replace(job, keep_earlier=True))
+            return runner.finish(runtime, {"original again": again})[0]
 
-        judge = Judge(original, draft, edit, self._folder, route.name)
+        judge = Judge(original, draft, edit, self._folder, sandbox.name)
         return replace(judge.report(before, after, run_again), cached=old is before)
 
 

@@ -114,5 +114,6 @@ def test_a_side_gets_no_key_and_needs_no_data_library(project, monkeypatch):
 
 
 def test_importing_the_verifier_loads_no_heavy_library():
-    code = "import sys, reasonix_nb.verification; print({'numpy', 'IPython'} & set(sys.modules))"
+    code = "import sys, reasonix_nb.verification.verifier\n"
+    code += "print({'numpy', 'IPython'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

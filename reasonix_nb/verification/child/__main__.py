@@ -1,75 +1,25 @@
-"""Start, import what was asked for, wait for a job, run it and write the record."""
+"""Run by path on the kernel's interpreter, which may have none of our dependencies.
 
-import contextlib
-import gc
-import os
+`verification/` is loaded as a package of another name, and nothing is added to `sys.path`. So the
+notebook can import what it could in its kernel, and no more.
+"""
+
 import sys
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
-import msgspec
-
-from reasonix_nb.verification.child import files, probes, seeds
-from reasonix_nb.verification.child.blobs import BlobWriter
-from reasonix_nb.verification.child.snapshot import Snapshots
-from reasonix_nb.verification.child.watcher import Watcher
-from reasonix_nb.verification.record import CHANNEL_VARIABLE, Job, Place, Record
+_PACKAGE = "_reasonix_verification"
+_HERE = Path(__file__).resolve().parent
 
 
-def main() -> None:
-    # Imports and plots make many objects and little garbage.
-    gc.set_threshold(50_000, 20, 100)
-    channel = Path(os.environ[CHANNEL_VARIABLE])
-    place, imports = msgspec.json.decode(sys.stdin.readline(), type=tuple[Place, list[str]])
-    record = Record()
-    snapshots = Snapshots(BlobWriter(channel / "blobs"), place, record.opaque)
-    seeds.fix()
-
-    from reasonix_nb.verification.child.shell import RecordingShell
-
-    shell = RecordingShell.create(record, snapshots, channel)
-    os.chdir(place.folder)
-    sys.path[:] = [_own_import_path(entry, place) for entry in sys.path]
-    watcher = Watcher(place, record, channel)
-    watcher.start()
-    if imports and not _import_without_trace(imports):
-        return
-    if not sys.stdin.readline():
-        return
-    job = msgspec.msgpack.decode((channel / "job").read_bytes(), type=Job)
-    sys.path.insert(0, "")
-    watcher.edited = job.files
-    with watcher.paused():
-        files.stage(job.files, place)
-        at_start = files.listing(place)
-    probes.install(shell, job, place, snapshots, record)
-    process = os.getpid()
-    shell.run_all(job.cells, watcher)
-    if os.getpid() != process:
-        return
-    watcher.finish()
-    if not record.failure:
-        shell.record_variables()
-        probes.finish()
-        record.files = files.written(at_start, place, watcher.only_read(), snapshots)
-    snapshots.blobs.close()
-    (channel / "record").write_bytes(msgspec.msgpack.encode(record))
-
-
-def _own_import_path(entry: str, place: Place) -> str:
-    """A project that is installed in place must be imported from the copy."""
-    copied = any(Path(entry).is_relative_to(root) for root in place.copied)
-    return place.own(entry) if copied and Path(place.own(entry)).exists() else entry
-
-
-def _import_without_trace(imports: list[str]) -> bool:
-    """An import that prints or draws random numbers has to happen in its own cell."""
-    for statement in imports:
-        with contextlib.suppress(Exception):
-            exec(statement, {})
-    return os.fstat(1).st_size == 0 and seeds.untouched()
+def load(module: str) -> ModuleType:
+    package = ModuleType(_PACKAGE)
+    package.__path__ = [str(_HERE.parent)]
+    sys.modules.setdefault(_PACKAGE, package)
+    return import_module(f"{_PACKAGE}.child.{module}")
 
 
 if __name__ == "__main__":
-    main()
-    # Threads that the notebook left running must not keep the verifier waiting.
-    os._exit(0)
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != _HERE]
+    load("main").main()

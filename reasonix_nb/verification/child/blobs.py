@@ -1,10 +1,12 @@
 """Bulk data goes to a file a piece at a time, so that no value is held twice."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from reasonix_nb.verification.record import Blob
+from ..record import Blob
 
 MAX_BYTES = 8 * 2**30
 CHUNK_BYTES = 4 * 2**20

@@ -15,7 +15,8 @@ def render(figure: Any) -> tuple[tuple[int, int], memoryview]:
     canvas = figure.canvas
     agg: Any = FigureCanvasAgg(figure)
     try:
-        if engine := figure.get_layout_engine():
+        # matplotlib has had layout engines since 3.6.
+        if engine := getattr(figure, "get_layout_engine", lambda: None)():
             engine.execute(figure)
         box = Bbox.union([figure.get_tightbbox(agg.get_renderer()), figure.bbox_inches])
         pixels = io.BytesIO()

@@ -1,5 +1,7 @@
 """The files that a run wrote or deleted, taken by content where bytes differ between runs."""
 
+from __future__ import annotations
+
 import bz2
 import codecs
 import contextlib
@@ -15,10 +17,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from reasonix_nb.verification.child.blobs import CHUNK_BYTES
-from reasonix_nb.verification.child.snapshot import Snapshots, printable
-from reasonix_nb.verification.masks import mask
-from reasonix_nb.verification.record import Node, Place
+from ..masks import mask
+from ..record import Node, Place
+from .blobs import CHUNK_BYTES
+from .snapshot import Snapshots, printable
 
 Listing = dict[str, tuple[int, ...]]
 

@@ -1,17 +1,19 @@
 """Snapshots of libraries' own types. A library is touched only once the notebook has loaded it."""
 
+from __future__ import annotations
+
 import itertools
 import sys
 import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from reasonix_nb.verification.child.blobs import CHUNK_BYTES
-from reasonix_nb.verification.masks import mask, timings
-from reasonix_nb.verification.record import COLUMNS, INDEX, Node
+from ..masks import mask, timings
+from ..record import COLUMNS, INDEX, Node
+from .blobs import CHUNK_BYTES
 
 if TYPE_CHECKING:
-    from reasonix_nb.verification.child.snapshot import Snapshots
+    from .snapshot import Snapshots
 
 _ROWS = 50_000
 drawn: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -28,23 +30,23 @@ def is_a(value: object, module: str, *names: str) -> bool:
     return bool(loaded) and isinstance(value, tuple(getattr(loaded, name) for name in names))
 
 
-def snapshot(take: "Snapshots", value: Any) -> Node | None:
+def snapshot(take: Snapshots, value: Any) -> Node | None:
     for package in packages(value):
         if package in _READERS and (node := _READERS[package](take, value)):
             return node
     return None
 
 
-def _numpy(take: "Snapshots", value: Any) -> Node | None:
+def _numpy(take: Snapshots, value: Any) -> Node | None:
     np = sys.modules["numpy"]
     if type(value) in (np.float64, np.int64, np.bool_, np.str_):
         return take.of(value.item())
-    if isinstance(value, np.generic | np.dtype) and not isinstance(value, np.void):
+    if isinstance(value, (np.generic, np.dtype)) and not isinstance(value, np.void):
         return take.node(type(value).__name__, str(value))
     if is_a(value, "numpy.ma", "MaskedArray"):
         hidden = np.ma.getmaskarray(value)
         return take.fields("MaskedArray", {"data": value.filled(), "mask": hidden})
-    if not isinstance(value, np.ndarray | np.void):
+    if not isinstance(value, (np.ndarray, np.void)):
         return None
     if type(value) is not np.ndarray and not isinstance(value, np.memmap):
         extras = getattr(value, "__dict__", {})
@@ -54,7 +56,7 @@ def _numpy(take: "Snapshots", value: Any) -> Node | None:
     return _array(take, f"{value.dtype} array", np.asarray(value))
 
 
-def _array(take: "Snapshots", kind: str, array: Any) -> Node:
+def _array(take: Snapshots, kind: str, array: Any) -> Node:
     if array.dtype.names:
         parts = [(f"[{name!r}]", take.of(array[name])) for name in array.dtype.names]
         return take.node("record array", parts=parts)
@@ -74,19 +76,19 @@ def _chunks(array: Any) -> Iterator[Any]:
 _items = itertools.chain.from_iterable
 
 
-def _sliced(take: "Snapshots", kind: str, column: Any, listed: Callable[[Any], Any]) -> Node:
+def _sliced(take: Snapshots, kind: str, column: Any, listed: Callable[[Any], Any]) -> Node:
     slices = (listed(column[start : start + _ROWS]) for start in range(0, len(column), _ROWS))
     return take.lines(kind, (len(column),), _items(slices))
 
 
-def _table(take: "Snapshots", rows: int, parts: list[tuple[str, Node]]) -> Node:
+def _table(take: Snapshots, rows: int, parts: list[tuple[str, Node]]) -> Node:
     skipped = timings([label for label, _ in parts])
     return take.node(
         "DataFrame", f"{rows} rows", [part for part in parts if part[0] not in skipped]
     )
 
 
-def _pandas(take: "Snapshots", value: Any) -> Node | None:
+def _pandas(take: Snapshots, value: Any) -> Node | None:
     pd = sys.modules["pandas"]
     if isinstance(value, pd.DataFrame):
         parts = [(COLUMNS, take.of(value.columns)), (INDEX, take.of(value.index))]
@@ -102,7 +104,7 @@ def _pandas(take: "Snapshots", value: Any) -> Node | None:
         return take.node("Index", parts=[(".names", take.of(list(value.names))), *parts])
     if isinstance(value, pd.api.extensions.ExtensionArray):
         return _column(take, pd.Series(value, copy=False))
-    if value is pd.NA or isinstance(value, pd.Period | pd.Interval):
+    if value is pd.NA or isinstance(value, (pd.Period, pd.Interval)):
         return take.node(type(value).__name__, repr(value))
     if is_a(value, "pandas.io.formats.style", "Styler"):
         html = value.to_html().replace(f"T_{value.uuid}", "T_")
@@ -114,11 +116,11 @@ def _pandas(take: "Snapshots", value: Any) -> Node | None:
     return None
 
 
-def _attrs(take: "Snapshots", value: Any) -> list[tuple[str, Node]]:
+def _attrs(take: Snapshots, value: Any) -> list[tuple[str, Node]]:
     return [("(attrs)", take.of(value.attrs))] if value.attrs else []
 
 
-def _column(take: "Snapshots", column: Any) -> Node:
+def _column(take: Snapshots, column: Any) -> Node:
     pd, dtype = sys.modules["pandas"], column.dtype
     if is_a(column, "pandas", "RangeIndex"):
         # A piece at a time, since the index would keep the whole of `to_numpy()`.
@@ -139,7 +141,7 @@ def _listed(array: Any) -> Any:
     return array.astype(object).tolist()
 
 
-def _polars(take: "Snapshots", value: Any) -> Node | None:
+def _polars(take: Snapshots, value: Any) -> Node | None:
     pl = sys.modules["polars"]
     if isinstance(value, pl.DataFrame):
         parts = [(column.name, _polars_column(take, column)) for column in value.iter_columns()]
@@ -150,7 +152,7 @@ def _polars(take: "Snapshots", value: Any) -> Node | None:
     return take.opaque("LazyFrame") if isinstance(value, pl.LazyFrame) else None
 
 
-def _polars_column(take: "Snapshots", column: Any) -> Node:
+def _polars_column(take: Snapshots, column: Any) -> Node:
     pl, kind = sys.modules["polars"], str(column.dtype)
     if column.dtype in (pl.Float64, pl.Float32, pl.Int64, pl.Int32) and not column.null_count():
         return _array(take, kind, column.to_numpy())
@@ -162,10 +164,10 @@ def _polars_column(take: "Snapshots", column: Any) -> Node:
     return _sliced(take, kind, column, lambda part: part.to_list())
 
 
-def _pyarrow(take: "Snapshots", value: Any) -> Node | None:
+def _pyarrow(take: Snapshots, value: Any) -> Node | None:
     if is_a(value, "pyarrow", "Table", "RecordBatch"):
         columns = map(take.of, value.columns)
-        return _table(take, len(value), list(zip(value.column_names, columns, strict=True)))
+        return _table(take, len(value), list(zip(value.column_names, columns)))
     if not is_a(value, "pyarrow", "Array", "ChunkedArray"):
         return None
     if str(value.type) in ("double", "float", "int64", "int32") and not value.null_count:
@@ -173,7 +175,7 @@ def _pyarrow(take: "Snapshots", value: Any) -> Node | None:
     return _sliced(take, str(value.type), value, lambda part: part.to_pylist())
 
 
-def _scipy(take: "Snapshots", value: Any) -> Node | None:
+def _scipy(take: Snapshots, value: Any) -> Node | None:
     sparse = sys.modules.get("scipy.sparse")
     if not sparse or not sparse.issparse(value):
         return None
@@ -183,7 +185,7 @@ def _scipy(take: "Snapshots", value: Any) -> Node | None:
     return take.fields(type(value).__name__, {name: getattr(rows, name) for name in names})
 
 
-def _statsmodels(take: "Snapshots", value: Any) -> Node | None:
+def _statsmodels(take: Snapshots, value: Any) -> Node | None:
     kind = type(value).__name__
     if hasattr(value, "as_text"):
         return take.text(kind, [mask(value.as_text())])
@@ -195,19 +197,19 @@ def _statsmodels(take: "Snapshots", value: Any) -> Node | None:
     return None
 
 
-def _plotly(take: "Snapshots", value: Any) -> Node | None:
+def _plotly(take: Snapshots, value: Any) -> Node | None:
     if not hasattr(value, "to_plotly_json"):
         return None
     return take.mapping("plotly figure", value.to_plotly_json())
 
 
-def _widget(take: "Snapshots", value: Any) -> Node | None:
+def _widget(take: Snapshots, value: Any) -> Node | None:
     if not is_a(value, "ipywidgets", "Widget"):
         return None
     return take.fields(type(value).__name__, {key: getattr(value, key) for key in value.keys})
 
 
-def _sqlite(take: "Snapshots", value: Any) -> Node | None:
+def _sqlite(take: Snapshots, value: Any) -> Node | None:
     if not is_a(value, "sqlite3", "Connection"):
         return take.node("handle")
     try:
@@ -227,20 +229,20 @@ def _is_plot(value: object) -> bool:
     )
 
 
-def _plot(take: "Snapshots", value: Any) -> Node | None:
+def _plot(take: Snapshots, value: Any) -> Node | None:
     if is_a(value, "matplotlib.figure", "Figure") and value not in drawn:
         return _pixels(take, value)
     return take.node("handle") if _is_plot(value) else None
 
 
-def _pixels(take: "Snapshots", figure: Any) -> Node:
-    from reasonix_nb.verification.child.figures import render
+def _pixels(take: Snapshots, figure: Any) -> Node:
+    from .figures import render
 
     shape, pixels = render(figure)
     return take.bulk("figure", "pixels", shape, [pixels])
 
 
-def _image(take: "Snapshots", value: Any) -> Node | None:
+def _image(take: Snapshots, value: Any) -> Node | None:
     if not is_a(value, "PIL.Image", "Image"):
         return None
     if value.mode in ("1", "L", "P", "RGB", "RGBA") and getattr(value, "n_frames", 1) == 1:
@@ -249,7 +251,7 @@ def _image(take: "Snapshots", value: Any) -> Node | None:
     return None
 
 
-_READERS: dict[str, Callable[["Snapshots", Any], Node | None]] = {
+_READERS: dict[str, Callable[[Snapshots, Any], Node | None]] = {
     "numpy": _numpy,
     "pandas": _pandas,
     "polars": _polars,

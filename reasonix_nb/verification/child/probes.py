@@ -1,7 +1,10 @@
 """Calls that are added to the notebook's code: which edited lines ran, and what names held."""
 
+from __future__ import annotations
+
 import ast
 import builtins
+import functools
 import io
 import os
 import re
@@ -11,12 +14,12 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reasonix_nb.verification.child.snapshot import CODE, Snapshots
-from reasonix_nb.verification.record import CHANNEL_VARIABLE, Job, Local, Place, Record, Watch
-from reasonix_nb.verification.statements import Function, is_docstring, names_in_order, units
+from ..record import CHANNEL_VARIABLE, Job, Local, Place, Record, Watch
+from ..statements import FUNCTIONS, Function, is_docstring, names_in_order, units
+from .snapshot import CODE, Snapshots
 
 if TYPE_CHECKING:
-    from reasonix_nb.verification.child.shell import RecordingShell
+    from .shell import RecordingShell
 
 FIRST_CALLS = 8
 LOCAL_BYTES = 16 * 2**20
@@ -27,7 +30,7 @@ _seen: set[int] = set()
 _calls: Counter[str] = Counter()
 _last_call: dict[str, dict[str, Any]] = {}
 _recording: tuple[Snapshots, Record] | None = None
-"""None in the notebook's worker processes, which can import these functions but keep no record."""
+"""None in the notebook's worker processes, which can call these functions but keep no record."""
 
 
 def announce(event: str) -> None:
@@ -74,11 +77,20 @@ def finish() -> None:
         _keep_locals(function, variables)
 
 
-_PROBES = {f"__reasonix_{probe.__name__}__": probe for probe in (ran, returned, reused)}
+class _Probe(functools.partial):  # type: ignore[type-arg]
+    """Pickled as the code that loads it, since a worker process cannot import this package."""
+
+    def __reduce__(self) -> Any:
+        script = str(Path(__file__).with_name("__main__.py"))
+        module = f"__import__('runpy').run_path({script!r})['load']('probes')"
+        return eval, (f"{module}._PROBES['__reasonix_{self.func.__name__}__']", {})
+
+
+_PROBES = {f"__reasonix_{probe.__name__}__": _Probe(probe) for probe in (ran, returned, reused)}
 
 
 def install(
-    shell: "RecordingShell", job: Job, place: Place, snapshots: Snapshots, record: Record
+    shell: RecordingShell, job: Job, place: Place, snapshots: Snapshots, record: Record
 ) -> None:
     global _recording
     _recording = snapshots, record
@@ -134,11 +146,11 @@ class _Probed(ast.NodeTransformer):
         self.functions = watch.functions
 
     def visit(self, node: ast.AST) -> Any:
-        if isinstance(node, Function):
+        if isinstance(node, FUNCTIONS):
             self._function(node)
         else:
             self.generic_visit(node)
-        if not isinstance(node, ast.stmt | ast.expr) or node not in self.marks:
+        if not isinstance(node, (ast.stmt, ast.expr)) or node not in self.marks:
             return node
         probe = _call(f"__reasonix_ran__({self.marks[node]})", node)
         if isinstance(node, ast.expr):

@@ -1,5 +1,7 @@
 """Give both sides the same random numbers."""
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import random

@@ -3,6 +3,8 @@
 # IPython's methods are untyped, and count as ours when called on a subclass.
 # mypy: allow-untyped-calls
 
+from __future__ import annotations
+
 import os
 import re
 import sys
@@ -19,11 +21,11 @@ from IPython.utils import process
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from reasonix_nb.verification.child import libraries, probes
-from reasonix_nb.verification.child.snapshot import CODE, HANDLE, Snapshots, printable
-from reasonix_nb.verification.child.watcher import Watcher
-from reasonix_nb.verification.masks import mask
-from reasonix_nb.verification.record import Failure, Node, Record, Shown
+from ..masks import mask
+from ..record import Failure, Node, Record, Shown
+from . import libraries, probes
+from .snapshot import CODE, HANDLE, Snapshots, printable
+from .watcher import Watcher
 
 _VALUE = "application/x-reasonix-value"
 _COMPARED_BY_VALUE = {"pandas", "numpy", "polars", "sklearn", "statsmodels", "plotly", "ipywidgets"}
@@ -35,7 +37,7 @@ Bundle = dict[str, Any]
 class _Formatter(DisplayFormatter):
     """Hands on the whole value where a kernel would hand on its first rows."""
 
-    parent: "RecordingShell"
+    parent: RecordingShell
 
     def format(self, obj: Any, include: Any = None, exclude: Any = None) -> tuple[Bundle, Bundle]:
         take, name = self.parent.snapshots.take, "a displayed value"
@@ -56,7 +58,7 @@ class _Formatter(DisplayFormatter):
 
 
 class _Publisher(DisplayPublisher):
-    shell: "RecordingShell"
+    shell: RecordingShell
 
     def publish(self, data: Bundle, metadata: Any = None, *_: Any, **options: Any) -> None:
         identity = (options.get("transient") or {}).get("display_id")
@@ -67,7 +69,7 @@ class _Publisher(DisplayPublisher):
 
 
 class _Hook(DisplayHook):
-    shell: "RecordingShell"
+    shell: RecordingShell
 
     def write_output_prompt(self) -> None:
         pass
@@ -87,7 +89,7 @@ class RecordingShell(InteractiveShell):
     cell = 0
 
     @classmethod
-    def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> "RecordingShell":
+    def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> RecordingShell:
         config = Config(HistoryManager={"enabled": False})
         shell: RecordingShell = cls.instance(
             config=config,
@@ -182,7 +184,7 @@ class RecordingShell(InteractiveShell):
 
     def showtraceback(self, *arguments: Any, **options: Any) -> None:
         # `%%capture` reports success whatever its body raised, so errors are taken here.
-        self._failed(sys.exception())
+        self._failed(sys.exc_info()[1])
 
     showsyntaxerror = showtraceback
 

@@ -1,5 +1,7 @@
 """Turn any value into a tree that can be compared in another process."""
 
+from __future__ import annotations
+
 import contextlib
 import copyreg
 import datetime
@@ -19,17 +21,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from reasonix_nb.verification.child import libraries
-from reasonix_nb.verification.child.blobs import MAX_BYTES, BlobWriter
-from reasonix_nb.verification.masks import mask, timings
-from reasonix_nb.verification.record import Blob, Node, Place
+from ..masks import mask, timings
+from ..record import Blob, Node, Place
+from . import libraries
+from .blobs import MAX_BYTES, BlobWriter
 
 MAX_DEPTH = 60
 MAX_OBJECTS = 2_000_000
 MAX_PARTS = 1000
 """A longer container is stored as one line an item."""
 
-_PLAIN = {types.NoneType, bool, int, float, complex, str, bytes}
+_PLAIN = {type(None), bool, int, float, complex, str, bytes}
 _TOLD_BY_REPR = (
     datetime.date,
     datetime.time,
@@ -164,7 +166,7 @@ class Snapshots:
             return self.lines(kind.__name__, (len(value),), sorted(value, key=self._line))
         if kind in (dict, types.MappingProxyType):
             return self.mapping("dict", value)
-        if isinstance(value, type({}.keys()) | type({}.values()) | type({}.items())):
+        if isinstance(value, (type({}.keys()), type({}.values()), type({}.items()))):
             return self.sequence(kind.__name__, list(value))
         return None
 
@@ -187,7 +189,7 @@ class Snapshots:
         kind = type(value).__name__
         if isinstance(value, CODE):
             return self.node("code", _library_name(value))
-        if isinstance(value, io.StringIO | io.BytesIO) and not value.closed:
+        if isinstance(value, (io.StringIO, io.BytesIO)) and not value.closed:
             return self.fields(kind, {"getvalue()": value.getvalue()})
         if isinstance(value, io.IOBase):
             with contextlib.suppress(OSError, ValueError):

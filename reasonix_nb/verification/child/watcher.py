@@ -1,5 +1,7 @@
 """Learn which files a run reads and whether it reaches for the network. This protects nothing."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import inspect
@@ -11,9 +13,9 @@ from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 from typing import Any
 
-from reasonix_nb.verification.child.snapshot import printable
-from reasonix_nb.verification.inputs import stamp
-from reasonix_nb.verification.record import Place, Record
+from ..inputs import stamp
+from ..record import Place, Record
+from .snapshot import printable
 
 MAX_INPUTS = 50_000
 
@@ -98,7 +100,7 @@ class Watcher:
         return {path for path, seen in self._databases.items() if stamp("file", path) == seen}
 
     def spawned(self, command: Any) -> None:
-        words = command if isinstance(command, list | tuple) else [command]
+        words = command if isinstance(command, (list, tuple)) else [command]
         text = printable(" ".join(map(os.fsdecode, words)))
         if not _ASKS_ABOUT_THE_MACHINE.fullmatch(text):
             self._unknown("it runs other programs")
@@ -133,7 +135,7 @@ class Watcher:
             self._saw("list", path or ".")
 
     def _saw(self, way: str, path: Any) -> None:
-        if isinstance(path, str | bytes | os.PathLike):
+        if isinstance(path, (str, bytes, os.PathLike)):
             with contextlib.suppress(OSError):
                 self._note(way, path)
 
@@ -197,9 +199,15 @@ def _has_workers() -> bool:
     return module is not None and module._resource_tracker._fd is not None
 
 
+def _is_standard(name: str, file: str) -> bool:
+    # Python 3.9 has no list of its own modules.
+    names = getattr(sys, "stdlib_module_names", ())
+    return name.partition(".")[0] in names or Path(file).parent.name in ("lib-dynload", "DLLs")
+
+
 def _may_read_unseen(name: str, file: str) -> bool:
     if name in _OPENS_ITSELF:
         return True
     compiled = file.endswith(tuple(EXTENSION_SUFFIXES))
-    known = name.partition(".")[0] in sys.stdlib_module_names or _OPENS_THROUGH_PYTHON.match(name)
+    known = _is_standard(name, file) or _OPENS_THROUGH_PYTHON.match(name)
     return compiled and not known and not _OPENS_THROUGH_PYTHON.match(sys.modules[name].__name__)

@@ -98,7 +98,7 @@ class Bubblewrap:
             variables["TMPDIR"] = "/dev/shm"
         for name in CHANNEL_FILES:
             command += ["--bind", scratch / name, f"{_CHANNEL}/{name}"]
-        command += ["--tmpfs", self.cache, *self._network(), "--chdir", "/", "--"]
+        command += ["--tmpfs", self.cache, *self._network(), "--chdir", self.folder, "--"]
         return Launch(list(map(str, command)), variables, place)
 
     def _network(self) -> Iterator[str]:

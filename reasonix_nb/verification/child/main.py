@@ -1,0 +1,82 @@
+"""Start, import what was asked for, wait for a job, run it and write the record."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+
+from ..inputs import SITE_FOLDERS
+from ..record import CHANNEL_VARIABLE, Job, Place, Record
+from . import files, probes, seeds
+from .blobs import BlobWriter
+from .snapshot import Snapshots
+from .watcher import Watcher
+
+
+def main() -> None:
+    _run_job()
+    # Threads that the notebook left running must not keep the verifier waiting.
+    os._exit(0)
+
+
+def _run_job() -> None:
+    # Imports and plots make many objects and little garbage.
+    gc.set_threshold(50_000, 20, 100)
+    channel = Path(os.environ[CHANNEL_VARIABLE])
+    place, imports = Place.from_json(sys.stdin.readline()), json.loads(sys.stdin.readline())
+    record = Record()
+    snapshots = Snapshots(BlobWriter(channel / "blobs"), place, record.opaque)
+    seeds.fix()
+
+    from .shell import RecordingShell
+
+    shell = RecordingShell.create(record, snapshots, channel)
+    os.chdir(place.folder)
+    sys.path[:] = [_own_import_path(entry, place) for entry in sys.path]
+    watcher = Watcher(place, record, channel)
+    watcher.start()
+    if imports and not _import_without_trace(imports):
+        return
+    if not sys.stdin.readline():
+        return
+    job = Job.from_json((channel / "job").read_bytes())
+    sys.path.insert(_first_site_folder(), "")
+    watcher.edited = job.files
+    with watcher.paused():
+        files.stage(job.files, place)
+        at_start = files.listing(place)
+    probes.install(shell, job, place, snapshots, record)
+    process = os.getpid()
+    shell.run_all(job.cells, watcher)
+    if os.getpid() != process:
+        return
+    watcher.finish()
+    if not record.failure:
+        shell.record_variables()
+        probes.finish()
+        record.files = files.written(at_start, place, watcher.only_read(), snapshots)
+    snapshots.blobs.close()
+    (channel / "record").write_bytes(record.to_json().encode())
+
+
+def _first_site_folder() -> int:
+    """Where IPython puts the notebook's folder: after PYTHONPATH and the standard library."""
+    return next((n for n, entry in enumerate(sys.path) if Path(entry).name in SITE_FOLDERS), 0)
+
+
+def _own_import_path(entry: str, place: Place) -> str:
+    """A project that is installed in place must be imported from the copy."""
+    copied = any(Path(entry).is_relative_to(root) for root in place.copied)
+    return place.own(entry) if copied and Path(place.own(entry)).exists() else entry
+
+
+def _import_without_trace(imports: list[str]) -> bool:
+    """An import that prints or draws random numbers has to happen in its own cell."""
+    for statement in imports:
+        with contextlib.suppress(Exception):
+            exec(statement, {})
+    return os.fstat(1).st_size == 0 and seeds.untouched()
