@@ -38,7 +38,7 @@ def key(job: Job, folder: Path, protection: str, python: Interpreter) -> str:
         protection,
         variables,
     )
-    whole = (VERSION, job.cells, job.files, job.keep_earlier, surroundings, datetime.date.today())
+    whole = (VERSION, job, surroundings, datetime.date.today())
     return hashlib.sha256(ascii(whole).encode()).hexdigest()
 
 

@@ -71,6 +71,8 @@ class Record:
     """The size of stdout in bytes after each cell."""
     displays: list[Shown] = field(default_factory=list)
     figures: list[Shown] = field(default_factory=list)
+    errors: list[Shown] = field(default_factory=list)
+    """What the cells that may fail raised."""
     variables: dict[str, Node] = field(default_factory=dict)
     set_in: dict[str, int] = field(default_factory=dict)
     locals: list[Local] = field(default_factory=list)
@@ -131,6 +133,8 @@ class Place:
 class Job:
     cells: list[str]
     files: dict[str, str | None] = field(default_factory=dict)
+    may_fail: list[int] = field(default_factory=list)
+    """The cells whose error is a result, after which the run goes on."""
     cell_watches: dict[int, Watch] = field(default_factory=dict)
     file_watches: dict[str, Watch] = field(default_factory=dict)
     keep_earlier: bool = False

@@ -35,7 +35,7 @@ class Where(Struct, frozen=True):
 class Difference(Struct, frozen=True):
     cell: Where | None
     variable: str
-    """The path to what differs, or `stdout`, `output`, `figure` or `file NAME`."""
+    """The path to what differs, or `stdout`, `output`, `figure`, `error` or `file NAME`."""
     before: str
     after: str
     column: str = ""

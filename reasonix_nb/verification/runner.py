@@ -46,7 +46,7 @@ class Runner:
         self._spare: Run | None = None
 
     def prepare(self, runtime: Runtime, original: Side) -> None:
-        job = Job(original.code)
+        job = original.job()
         key = self._key(runtime, job)
         if key in self._early:
             return

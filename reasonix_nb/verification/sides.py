@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.verification.record import Job, Watch
@@ -15,14 +17,22 @@ from reasonix_nb.verification.statements import FUNCTIONS, Function, Unit, names
 
 
 class Side:
+    """The original or the draft: the code that runs, and this version of each edited file."""
+
     def __init__(
         self, cells: Sequence[Cell], files: Mapping[str, str | None], *, is_draft: bool
     ) -> None:
-        kept = set(map(id, runnable(cells)))
-        numbered = [(n, cell) for n, cell in enumerate(cells, 1) if id(cell) in kept]
-        self.code = [cell.code for _, cell in numbered]
-        self.places = [Where(n, cell.id, is_draft) for n, cell in numbered]
+        placed = [(Where(n, cell.id, is_draft), cell) for n, cell in enumerate(cells, 1)]
+        kept = {id(cell) for cell in runnable(cells) if not cell.is_skipped}
+        running = [(where, cell) for where, cell in placed if id(cell) in kept]
+        self.code = [cell.code for _, cell in running]
+        self.places = [where for where, _ in running]
+        self.may_fail = [n for n, (_, cell) in enumerate(running) if cell.may_fail]
+        self.skipped = [(where, cell.code) for where, cell in placed if cell.is_skipped]
         self.files = dict(files)
+
+    def job(self) -> Job:
+        return Job(self.code, self.files, self.may_fail)
 
     @property
     def texts(self) -> list[str]:
@@ -32,19 +42,37 @@ class Side:
     def trees(self) -> list[ast.Module]:
         return [_parse(code) for code in self.code]
 
+    def cells_unlike(self, other: "Side") -> list[int]:
+        """The cells that the other side does not have, or has with another tag."""
+        shared = {(code, n in other.may_fail) for n, code in enumerate(other.code)}
+        return [n for n, code in enumerate(self.code) if (code, n in self.may_fail) not in shared]
+
     def units_unlike(self, other: "Side") -> list[tuple[int, Unit]]:
-        """Cell and unit, for the cells that the other side does not have."""
-        shared = set(other.code)
-        own = [(cell, code) for cell, code in enumerate(self.code) if code not in shared]
-        return [(cell, unit) for cell, code in own for unit in units(_parse(code))]
+        """Cell and unit. A cell that may fail is like a block: it need not run to its end."""
+        return [
+            (cell, unit)
+            for cell in self.cells_unlike(other)
+            for unit in units(_parse(self.code[cell]), top=int(cell in self.may_fail))
+        ]
+
+    def skipped_lines_unlike(self, other: "Side") -> list[Unrun]:
+        shared = {code for _, code in other.skipped}
+        return [
+            Unrun(where, number, line)
+            for where, code in self.skipped
+            if code not in shared
+            for number, line in enumerate(code.split("\n"), 1)
+            if line.strip()
+        ]
 
     def where(self, cell: int | None) -> Where | None:
         return self.places[cell] if cell is not None and 0 <= cell < len(self.places) else None
 
     def imports(self) -> list[str]:
-        """The imports at the top level of its cells, one module or name each, in order."""
+        """The imports at the top level that are sure to run, one module or name each."""
         found = []
-        for node in (node for tree in self.trees for node in tree.body):
+        trees = (tree for cell, tree in enumerate(self.trees) if cell not in self.may_fail)
+        for node in (node for tree in trees for node in tree.body):
             if isinstance(node, ast.Import):
                 found += [f"import {alias.name}" for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and not node.level:
@@ -60,12 +88,15 @@ class Side:
                     yield ast.unparse(node.value)
 
 
+_UNPARSED = ast.Module([], [])
+
+
 @functools.lru_cache(1024)
 def _parse(source: str) -> ast.Module:
     try:
         tree = syntax.parse(source)
     except SyntaxError:
-        return ast.Module([], [])
+        return _UNPARSED
     # A side's shell sees magics without this addition.
     for node in ast.walk(tree):
         if isinstance(node, ast.Call):
@@ -84,7 +115,7 @@ class Edit:
 
     @classmethod
     def between(cls, original: Side, draft: Side) -> "Edit":
-        edit = cls(Job(draft.code, draft.files))
+        edit = cls(draft.job())
         old = [unit for _, unit in original.units_unlike(draft)]
         new = draft.units_unlike(original)
         for position in _edited(old, [unit for _, unit in new]):
@@ -99,6 +130,8 @@ class Edit:
                 for position in _edited(units(_parse(original.files[path] or "")), found):
                     watch = edit.job.file_watches.setdefault(path, Watch())
                     edit._mark(watch, found[position], text, None, Path(path).name)
+        # No probe is placed for these, so they always count as not run.
+        edit.marks += [*_skipped_edits(original, draft), *_unparsed_edits(original, draft)]
         return edit
 
     def _mark(self, watch: Watch, unit: Unit, source: str, cell: Where | None, file: str) -> None:
@@ -112,6 +145,32 @@ class Edit:
 
     def unrun(self, ran: set[int]) -> list[Unrun]:
         return list(dict.fromkeys(line for mark, line in enumerate(self.marks) if mark not in ran))
+
+
+def _skipped_edits(original: Side, draft: Side) -> Iterator[Unrun]:
+    old, new = original.skipped_lines_unlike(draft), draft.skipped_lines_unlike(original)
+    # A cell that only lost its tag has not been deleted.
+    untagged = {where for where, code in original.skipped if code in draft.code}
+    old = [line for line in old if line.cell not in untagged]
+    was, now = ([line.code for line in side] for side in (old, new))
+    changes = difflib.SequenceMatcher(None, was, now, autojunk=False).get_opcodes()
+    for change, old_start, old_end, start, end in changes:
+        if change == "delete":
+            for line in old[old_start:old_end]:
+                yield replace(line, code=f"(deleted) {clip(line.code.strip())}")
+        elif change != "equal":
+            yield from (replace(line, code=clip(line.code.strip())) for line in new[start:end])
+
+
+def _unparsed_edits(original: Side, draft: Side) -> Iterator[Unrun]:
+    """A cell that may fail can hold a syntax error, and a kernel can have newer syntax than we."""
+    note = "(it could not be parsed, so its lines were not followed)"
+    for cell in draft.cells_unlike(original):
+        if _parse(draft.code[cell]) is _UNPARSED:
+            yield Unrun(draft.places[cell], 1, note)
+    for path, text in draft.files.items():
+        if text and path.endswith(".py") and _parse(text) is _UNPARSED:
+            yield Unrun(None, 1, note, Path(path).name)
 
 
 def _working(function: Function) -> set[str]:

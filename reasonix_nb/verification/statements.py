@@ -28,10 +28,11 @@ class Unit:
     function: Function | None
 
 
-def units(tree: ast.AST) -> list[Unit]:
+def units(tree: ast.AST, top: int = 0) -> list[Unit]:
+    """`top` is the depth of the outermost statements."""
     seen: Counter[str] = Counter()
     found = []
-    for node, depth, function in _walk(tree, 0, None):
+    for node, depth, function in _walk(tree, top, None):
         text = _head(node)
         key = _PUNCTUATION.sub("", text)
         seen[key] += 1

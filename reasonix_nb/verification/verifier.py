@@ -14,7 +14,6 @@ from reasonix_nb.hosts.environment import Environment, Interpreter
 from reasonix_nb.hosts.kernelspec import KernelError
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import load
-from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import Report, Risk, clip, listed
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Runtime
@@ -137,7 +136,7 @@ class Verifier:
         return Copy(self._folder, self._home, original.texts + draft.texts, self._progress.tick)
 
     def _judged(self, runtime: Runtime, original: Side, draft: Side) -> Report:
-        runner, sandbox, job = self._runner, runtime.sandbox, Job(original.code, original.files)
+        runner, sandbox, job = self._runner, runtime.sandbox, original.job()
         old, new = runner.start_original(runtime, job), runner.start_draft(runtime, draft)
         edit = Edit.between(original, draft)
         before, after = runner.finish(runtime, {"original": old, "draft": new.begin(edit.job)})

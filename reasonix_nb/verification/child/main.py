@@ -51,7 +51,7 @@ def _run_job() -> None:
         at_start = files.listing(place)
     probes.install(shell, job, place, snapshots, record)
     process = os.getpid()
-    shell.run_all(job.cells, watcher)
+    shell.run_all(job, watcher)
     if os.getpid() != process:
         return
     watcher.finish()

@@ -22,7 +22,7 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from ..masks import mask
-from ..record import Failure, Node, Record, Shown
+from ..record import Failure, Job, Node, Record, Shown
 from . import libraries, probes
 from .snapshot import CODE, HANDLE, Snapshots, printable
 from .watcher import Watcher
@@ -31,6 +31,8 @@ _VALUE = "application/x-reasonix-value"
 _COMPARED_BY_VALUE = {"pandas", "numpy", "polars", "sklearn", "statsmodels", "plotly", "ipywidgets"}
 _HAVE_DISPLAY_OPTIONS = ("DataFrame", "Series", " array")
 _HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|__\w+__|_exit_code")
+# A syntax error ends with its place, which moves when a cell or a line is added above.
+_CELL_NAME = re.compile(r" \(<ipython-input-[^>]*>, line \d+\)$")
 Bundle = dict[str, Any]
 
 
@@ -115,10 +117,10 @@ class RecordingShell(InteractiveShell):
     def enable_matplotlib(self, gui: Any = None) -> Any:
         return super().enable_matplotlib("inline")
 
-    def run_all(self, cells: list[str], watcher: Watcher) -> None:
-        self.watcher = watcher
+    def run_all(self, job: Job, watcher: Watcher) -> None:
+        self.watcher, self._may_fail = watcher, job.may_fail
         held = {name: id(value) for name, value in self.user_ns.items()}
-        for self.cell, code in enumerate(cells):
+        for self.cell, code in enumerate(job.cells):
             probes.announce(f"cell {self.cell}")
             result = self.run_cell(code, store_history=True)
             self._failed(result.error_before_exec or result.error_in_exec)
@@ -189,9 +191,15 @@ class RecordingShell(InteractiveShell):
     showsyntaxerror = showtraceback
 
     def _failed(self, error: BaseException | None) -> None:
-        if error is not None and not self.record.failure:
-            message = self.snapshots.node("", f"{type(error).__name__}: {error}"[:2000]).text
-            self.record.failure = Failure(self.cell, message.removesuffix(": "))
+        record = self.record
+        if error is None or record.failure or any(e.cell == self.cell for e in record.errors):
+            return
+        whole = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if self.cell in self._may_fail:
+            node = self.snapshots.node("error", mask(_CELL_NAME.sub("", whole)))
+            record.errors.append(Shown(self.cell, node))
+        else:
+            record.failure = Failure(self.cell, self.snapshots.node("", whole[:2000]).text)
 
     def _warned(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         text = printable(f"{category.__name__}: {' '.join(str(message).split())}"[:300])

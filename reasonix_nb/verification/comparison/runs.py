@@ -33,6 +33,7 @@ class Comparison:
             *outputs.shown("output", old.displays, new.displays, values),
             *outputs.printed(old, new, values),
             *outputs.shown("figure", old.figures, new.figures, values),
+            *outputs.shown("error", old.errors, new.errors, values),
             *self._files(),
         )
         self.found: list[tuple[Hashable, Difference]] = [
@@ -62,6 +63,7 @@ class Comparison:
             "output": sum(item.value.kind != "opaque" for item in old.displays),
             "printed line": sum(bool(line.strip()) for line in _own_lines(old.stdout)),
             "figure": len(old.figures),
+            "error": len(old.errors),
             "file": sum(node.kind != "opaque" for node in _written(old).values()),
         }
         return ", ".join(counted(number, noun) for noun, number in counts.items() if number)

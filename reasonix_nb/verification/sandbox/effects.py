@@ -56,6 +56,7 @@ def refused_writes(record: Record) -> list[str]:
 
 
 def _complaints(record: Record, pattern: re.Pattern[str]) -> Iterator[str]:
-    error = record.failure.error if record.failure else ""
-    for text in (error, record.stderr[-100_000:], *record.failed_commands.values()):
+    errors = [record.failure.error] if record.failure else []
+    errors += [error.value.text for error in record.errors]
+    for text in (*errors, record.stderr[-100_000:], *record.failed_commands.values()):
         yield from [clip(line, 160) for line in text.splitlines() if pattern.search(line)][:1]
