@@ -6,9 +6,16 @@ A key is a way of looking (`file`, `list` or `modules`), a colon and a path.
 import hashlib
 import os
 import stat
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
 SITE_FOLDERS = ("site-packages", "dist-packages")
+BY_PRODUCTS = ("__pycache__", ".ipynb_checkpoints", ".virtual_documents")
+"""What importing a module or opening a notebook leaves in a folder."""
+FOLDER, ABSENT, CHANGED = "folder", "absent", "changed during the check"
+
+# The temporary files through which Jupyter and we save a notebook.
+_SAVING = (".~", ".reasonix")
 
 # Bound now, because a side replaces os.stat to learn what the notebook looks at.
 _stat = os.stat
@@ -20,12 +27,16 @@ def stamp(way: str, path: str) -> str:
         if way == "file":
             status = _stat(path)
             is_folder = stat.S_ISDIR(status.st_mode)
-            return "folder" if is_folder else f"{status.st_size} {status.st_mtime_ns}"
+            return FOLDER if is_folder else f"{status.st_size} {status.st_mtime_ns}"
         names = sorted(os.listdir(path))  # noqa: PTH208
     except (OSError, ValueError):
-        return "absent"
+        return ABSENT
     if way == "modules":
         names = [name for name in names if _importable(name)]
+    return _digest(names)
+
+
+def _digest(names: list[str]) -> str:
     return hashlib.sha256(repr(names).encode()).hexdigest()
 
 
@@ -40,14 +51,43 @@ def unchanged(inputs: Mapping[str, str], since_ns: int) -> bool:
         way, _, path = key.partition(":")
         if stamp(way, path) != seen:
             return False
-        if way == "file" and seen not in ("folder", "absent") and _touched(path, since_ns):
+        if way == "file" and seen not in (FOLDER, ABSENT) and _touched(path, since_ns):
             return False
     return True
 
 
+def report_stamp(way: str, path: str, ignored: Collection[str] = ()) -> str:
+    """For `still_hold`. A listing's stamp carries the names that it ignores, after slashes."""
+    try:
+        if way == "file":
+            seen = stamp(way, path)
+            # Unlike `stamp`, it never has to match a sandbox's copy, so it can hold the ctime.
+            return seen if seen in (FOLDER, ABSENT) else f"{seen} {_stat(path).st_ctime_ns}"
+        names = set(os.listdir(path)).difference(ignored, BY_PRODUCTS)  # noqa: PTH208
+    except (OSError, ValueError):
+        return ABSENT
+    kept = sorted(name for name in names if not name.startswith(_SAVING))
+    return "/".join([_digest(kept), *sorted(ignored)])
+
+
 def still_hold(inputs: Mapping[str, str]) -> bool:
     """Whether the files that a report lists are as they were when it was made."""
-    return all(stamp(*key.split(":", 1)) == seen for key, seen in inputs.items())
+    for key, seen in inputs.items():
+        way, _, path = key.partition(":")
+        if report_stamp(way, path, seen.split("/")[1:]) != seen:
+            return False
+    return True
+
+
+def changed_since(way: str, path: str, seen: set[str], since_ns: int) -> bool:
+    """Whether something other than the runs, which saw these stamps, has changed the path."""
+    now = stamp(way, path)
+    is_file = way == "file" and now not in (FOLDER, ABSENT)
+    if not is_file and seen <= {now}:
+        return False
+    # A run's own writes alter what it sees too, but leave no mark on the real folder.
+    existing = (each for each in (Path(path), *Path(path).parents) if os.path.lexists(each))
+    return _touched(str(next(existing, path)), since_ns)
 
 
 def _touched(path: str, since_ns: int) -> bool:

@@ -85,6 +85,12 @@ class Record:
     """Shell commands that ended badly, each with the end of its output."""
     network: list[str] = field(default_factory=list)
     inputs: dict[str, str] = field(default_factory=dict)
+    read: list[str] = field(default_factory=list)
+    """The files among `inputs` whose content it read before it wrote any."""
+    written: list[str] = field(default_factory=list)
+    """The files and folders that it made, changed or deleted."""
+    modules: list[str] = field(default_factory=list)
+    """The top-level modules that it had loaded at its end."""
     unknown_inputs: str = ""
     """Why `inputs` may be incomplete."""
     read_outside_copy: str = ""

@@ -141,7 +141,9 @@ class Run:
             kill_tree(self._process)
             record = None if self.stopped_because else self._record()
             cut_short = bool(self.stopped_because) or (record is None and self.cell is None)
-            record = record or Record(Failure(self.cell or 0, self._why_it_ended()))
+            if not record:
+                failure = Failure(self.cell or 0, self._why_it_ended())
+                record = Record(failure, unknown_inputs="it left no record")
             record.stdout = self._place.real(self._text("stdout"))
             record.stderr = self._place.real(self._text("stderr"))
             record.ran = set(self._events("ran"))

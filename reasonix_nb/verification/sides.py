@@ -40,7 +40,11 @@ class Side:
 
     @property
     def trees(self) -> list[ast.Module]:
-        return [_parse(code) for code in self.code]
+        return [parse(code) for code in self.code]
+
+    @property
+    def file_trees(self) -> list[ast.Module]:
+        return [parse(text) for path, text in self.files.items() if text and path.endswith(".py")]
 
     def cells_unlike(self, other: "Side") -> list[int]:
         """The cells that the other side does not have, or has with another tag."""
@@ -52,7 +56,7 @@ class Side:
         return [
             (cell, unit)
             for cell in self.cells_unlike(other)
-            for unit in units(_parse(self.code[cell]), top=int(cell in self.may_fail))
+            for unit in units(parse(self.code[cell]), top=int(cell in self.may_fail))
         ]
 
     def skipped_lines_unlike(self, other: "Side") -> list[Unrun]:
@@ -92,7 +96,8 @@ _UNPARSED = ast.Module([], [])
 
 
 @functools.lru_cache(1024)
-def _parse(source: str) -> ast.Module:
+def parse(source: str) -> ast.Module:
+    """Empty for a source that cannot be parsed."""
     try:
         tree = syntax.parse(source)
     except SyntaxError:
@@ -126,8 +131,8 @@ class Edit:
                 edit._mark(watch, unit, draft.code[cell], draft.places[cell], "")
         for path, text in draft.files.items():
             if text and path.endswith(".py"):
-                found = units(_parse(text))
-                for position in _edited(units(_parse(original.files[path] or "")), found):
+                found = units(parse(text))
+                for position in _edited(units(parse(original.files[path] or "")), found):
                     watch = edit.job.file_watches.setdefault(path, Watch())
                     edit._mark(watch, found[position], text, None, Path(path).name)
         # No probe is placed for these, so they always count as not run.
@@ -166,10 +171,10 @@ def _unparsed_edits(original: Side, draft: Side) -> Iterator[Unrun]:
     """A cell that may fail can hold a syntax error, and a kernel can have newer syntax than we."""
     note = "(it could not be parsed, so its lines were not followed)"
     for cell in draft.cells_unlike(original):
-        if _parse(draft.code[cell]) is _UNPARSED:
+        if parse(draft.code[cell]) is _UNPARSED:
             yield Unrun(draft.places[cell], 1, note)
     for path, text in draft.files.items():
-        if text and path.endswith(".py") and _parse(text) is _UNPARSED:
+        if text and path.endswith(".py") and parse(text) is _UNPARSED:
             yield Unrun(None, 1, note, Path(path).name)
 
 

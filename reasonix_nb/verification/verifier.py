@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from reasonix_nb.hosts.environment import Environment, Interpreter
 from reasonix_nb.hosts.kernelspec import KernelError
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import load
+from reasonix_nb.verification.dependencies import Dependencies
 from reasonix_nb.verification.report import Report, Risk, clip, listed
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Runtime
@@ -137,9 +139,14 @@ class Verifier:
 
     def _judged(self, runtime: Runtime, original: Side, draft: Side) -> Report:
         runner, sandbox, job = self._runner, runtime.sandbox, original.job()
+        started_ns = time.time_ns()
         old, new = runner.start_original(runtime, job), runner.start_draft(runtime, draft)
         edit = Edit.between(original, draft)
-        before, after = runner.finish(runtime, {"original": old, "draft": new.begin(edit.job)})
+        new.begin(edit.job)
+        dependencies = Dependencies(
+            self._folder, (original, draft), runtime.interpreter, started_ns
+        )
+        before, after = runner.finish(runtime, {"original": old, "draft": new})
         needs = dict.fromkeys(network_needs(before.record) + network_needs(after.record))
         if needs and isinstance(sandbox, Bubblewrap) and sandbox.network is None:
             raise _NeedsNetwork(*needs)
@@ -149,7 +156,11 @@ class Verifier:
             return runner.finish(runtime, {"original again": again})[0]
 
         judge = Judge(original, draft, edit, self._folder, sandbox.name)
-        return replace(judge.report(before, after, run_again), cached=old is before)
+        report = judge.report(before, after, run_again)
+        spec = self._environment.kernelspec
+        kernel_json = [spec.file] if spec and spec.file else []
+        inputs = dependencies.stamps((before.record, after.record), kernel_json)
+        return replace(report, cached=old is before, inputs=inputs)
 
 
 class _NeedsNetwork(Exception):

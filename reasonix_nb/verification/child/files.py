@@ -84,6 +84,17 @@ def _is_cache(folder: Path, place: Place) -> bool:
     return folder.name == "__pycache__" or (libraries_own and not holds_notebook)
 
 
+def changes(at_start: Listing, place: Place, only_read: set[str]) -> Listing:
+    now = listing(place)
+    return {name: now.get(name, _GONE) for name in _changed(at_start, now, only_read)}
+
+
+def modified(changed: Listing, since_ns: int) -> list[str]:
+    """Without the files that an overlay took in only because they were opened for writing."""
+    marks = _GONE, _REPLACED_FOLDER
+    return [name for name, state in changed.items() if state in marks or state[1] >= since_ns]
+
+
 def _changed(at_start: Listing, now: Listing, only_read: set[str]) -> Iterator[str]:
     for name in now.keys() | at_start.keys():
         state = now.get(name, _GONE)
@@ -99,13 +110,9 @@ def _changed(at_start: Listing, now: Listing, only_read: set[str]) -> Iterator[s
             yield name
 
 
-def written(
-    at_start: Listing, place: Place, only_read: set[str], take: Snapshots
-) -> dict[str, Node]:
-    now = listing(place)
+def written(changed: Listing, place: Place, take: Snapshots) -> dict[str, Node]:
     found: dict[str, list[Node]] = {}
-    for name in sorted(set(_changed(at_start, now, only_read))):
-        state = now.get(name, _GONE)
+    for name, state in sorted(changed.items()):
         if state in (_GONE, _REPLACED_FOLDER):
             node = take.node("deleted file" if state == _GONE else "replaced folder")
         else:

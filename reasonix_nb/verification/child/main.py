@@ -45,7 +45,7 @@ def _run_job() -> None:
         return
     job = Job.from_json((channel / "job").read_bytes())
     sys.path.insert(_first_site_folder(), "")
-    watcher.edited = job.files
+    watcher.begin(job.files)
     with watcher.paused():
         files.stage(job.files, place)
         at_start = files.listing(place)
@@ -58,7 +58,10 @@ def _run_job() -> None:
     if not record.failure:
         shell.record_variables()
         probes.finish()
-        record.files = files.written(at_start, place, watcher.only_read(), snapshots)
+    changed = files.changes(at_start, place, watcher.only_read())
+    watcher.record_access(files.modified(changed, watcher.began_ns))
+    if not record.failure:
+        record.files = files.written(changed, place, snapshots)
     snapshots.blobs.close()
     (channel / "record").write_bytes(record.to_json().encode())
 

@@ -8,16 +8,21 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import source_from_cache
 from pathlib import Path
+from stat import S_ISDIR
 from typing import Any
 
-from ..inputs import stamp
+from ..inputs import ABSENT, stamp
 from ..record import Place, Record
 from .snapshot import printable
 
 MAX_INPUTS = 50_000
+# Files are dated by a clock that lags the process's by up to a tick.
+_TICK_NS = 20_000_000
 
 # Compiled code that reads the user's files only through Python, where we see it. Any other
 # compiled module may open files unseen.
@@ -33,24 +38,32 @@ _NETWORK_TOOL = re.compile(
 )
 _IMPORT_SYSTEM = re.compile(r"^<frozen importlib|importlib.metadata")
 _THIS_HOST = {None, "", "localhost", "127.0.0.1", "::1", "0.0.0.0", "::"}
+# Bound before `Watcher.start` replaces it.
+_stat = os.stat
 _NOT_FILES = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty")
 
 
 class Watcher:
+    """Fills in the record's inputs and network use, from audit events."""
+
     def __init__(self, place: Place, record: Record, channel: Path) -> None:
         self._place, self._record = place, record
         self._ignored = (*_NOT_FILES, str(channel))
         self._made: set[str] = set()
+        self._read: set[str] = set()
+        self._written: set[str] = set()
+        self._appended: set[str] = set()
         self._databases: dict[str, str] = {}
         self._paused = False
-        self.edited: Collection[str] = ()
+        self._edited: Collection[str] = ()
+        self.began_ns = time.time_ns()
 
     def start(self) -> None:
         handlers: dict[str, Callable[..., None]] = {
             "open": self._opened,
             "os.listdir": self._listed,
             "os.scandir": self._listed,
-            "os.mkdir": lambda path, *_: self._saw("file", path),
+            "os.mkdir": self._making_folder,
             "os.remove": lambda path, *_: self._saw("file", path),
             "os.rename": lambda path, *_: self._saw("file", path),
             "os.system": self.spawned,
@@ -75,6 +88,9 @@ class Watcher:
             for name in names.split():
                 setattr(module, name, self._watched(getattr(module, name)))
 
+    def begin(self, edited: Collection[str]) -> None:
+        self._edited, self.began_ns = edited, time.time_ns() - _TICK_NS
+
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         self._paused = True
@@ -94,6 +110,13 @@ class Watcher:
                     self._unknown(f"{name} can read files unseen")
         if _has_workers():
             self._unknown("it starts other processes")
+        self._record.modules = [name for name in list(sys.modules) if name.isidentifier()]
+
+    def record_access(self, modified: Iterable[str]) -> None:
+        """`modified` adds the writes that raise no audit event."""
+        record, real = self._record, self._place.real
+        record.read = [printable(real(path)) for path in self._read]
+        record.written = [printable(real(p)) for p in {*self._made, *self._written, *modified}]
 
     def only_read(self) -> set[str]:
         """The databases that are as they were when they were opened."""
@@ -120,15 +143,52 @@ class Watcher:
         return watched
 
     def _opened(self, path: Any, mode: str | None, flags: int) -> None:
-        if flags & (os.O_TRUNC | os.O_EXCL) and not isinstance(path, int):
-            self._made.add(_absolute(path))
-        elif not _importing():
-            self._saw("file", path)
+        if isinstance(path, int):
+            return
+        with contextlib.suppress(OSError, ValueError):
+            path = _absolute(path)
+            if flags & (os.O_TRUNC | os.O_EXCL):
+                self._made.add(path)
+            elif not _importing():
+                self._note("file", path)
+                (self._appending if flags & os.O_WRONLY else self._reading)(path)
+            elif path.endswith((".py", ".pyc")):
+                # A module that fails, or is loaded by its path, is not in `sys.modules` at the end.
+                source = source_from_cache(path) if path.endswith(".pyc") else path
+                self._note("file", source)
+                self._reading(source)
+
+    def _reading(self, path: str) -> None:
+        if path not in self._read and (path in self._appended or self._is_as_found(path)):
+            self._read.add(path)
+
+    def _appending(self, path: str) -> None:
+        if self._is_as_found(path):
+            self._appended.add(path)
+        self._written.add(path)
+
+    def _is_as_found(self, path: str) -> bool:
+        """Whether it is a file that is older than the run."""
+        try:
+            status = _stat(path)
+        except (OSError, ValueError):
+            return False
+        is_older = min(status.st_mtime_ns, status.st_ctime_ns) < self.began_ns
+        return is_older and path not in self._made and not S_ISDIR(status.st_mode)
+
+    def _making_folder(self, path: Any, *_: object) -> None:
+        self._saw("file", path)
+        with contextlib.suppress(OSError):
+            if stamp("file", _absolute(path)) == ABSENT:
+                self._written.add(_absolute(path))
 
     def _opened_database(self, path: Any) -> None:
         self._unknown("it opens a database")
         path = os.path.normpath(_absolute(path))
         self._databases.setdefault(path, stamp("file", path))
+        if self._is_as_found(path):
+            self._note("file", path)
+            self._read.add(path)
 
     def _listed(self, path: Any) -> None:
         if not _importing():
@@ -143,7 +203,7 @@ class Watcher:
         path = _absolute(path)
         real = self._place.real(path)
         key = f"{way}:{printable(real)}"
-        if self._place.copied and os.path.normpath(path) in self.edited:
+        if self._place.copied and os.path.normpath(path) in self._edited:
             self._record.read_outside_copy = printable(path)
         inputs = self._record.inputs
         if key in inputs or path in self._made or real.startswith(self._ignored):
@@ -188,7 +248,7 @@ def _absolute(path: Any) -> str:
 
 
 def _importing() -> bool:
-    """Modules are stamped once, at the end, by their source rather than their bytecode."""
+    """Whether the event comes from the import system, which lists folders and opens bytecode."""
     caller = sys._getframe(2).f_back
     return caller is not None and bool(_IMPORT_SYSTEM.search(caller.f_code.co_filename))
 

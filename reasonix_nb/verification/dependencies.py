@@ -1,0 +1,153 @@
+"""Which of the user's files a verdict depends on, for `Report.inputs`."""
+
+import ast
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from reasonix_nb.hosts.environment import Interpreter
+from reasonix_nb.verification import inputs
+from reasonix_nb.verification.literals import named_paths
+from reasonix_nb.verification.record import Record
+from reasonix_nb.verification.sides import Side, parse
+
+_SYSTEM_PREFIXES = ("/", "/usr", "/usr/local")
+_UNDER_A_PREFIX = "bin sbin lib lib64 share etc include conda-meta pyvenv.cfg Lib DLLs Scripts"
+_CACHES = (
+    "/dev /run /var/cache /System /Library ~/Library/Caches ~/.cache ~/.ipython ~/.matplotlib "
+    "~/.config/matplotlib"
+)
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PYTHONPYCACHEPREFIX")
+_NEVER_THE_USERS = {*inputs.SITE_FOLDERS, *inputs.BY_PRODUCTS}
+_MAX_SOURCE_BYTES = 2**20
+
+Look = tuple[str, Path]
+"""A way of looking, `file` or `list`, and its object."""
+
+
+class _Named(NamedTuple):
+    way: str
+    stamp: str
+    is_read: bool
+
+
+class Dependencies:
+    """Made while the runs are starting, so that a file which is deleted meanwhile is noticed."""
+
+    def __init__(
+        self, folder: Path, sides: Sequence[Side], python: Interpreter, since_ns: int
+    ) -> None:
+        self._folder, self._since_ns = folder, since_ns
+        self._staged = {_real(path) for side in sides for path in side.files}
+        self._installed = _installed(folder, python)
+        self._trees = [tree for side in sides for tree in (*side.trees, *side.file_trees)]
+        self._named = self._name(self._trees)
+
+    def stamps(self, records: Sequence[Record], also: Iterable[Path]) -> dict[str, str]:
+        seen: dict[Look, set[str]] = {}
+        outputs = _with_parents(self._staged)
+        for record in records:
+            written = set(map(_real, record.written))
+            outputs |= _with_parents(written)
+            for look, stamp in self._inputs(record, written):
+                seen.setdefault(look, set()).update(filter(None, [stamp]))
+        seen |= {("file", path): set() for path in also if self._is_the_users(str(path))}
+        names: dict[Path, list[str]] = {}
+        for path in outputs:
+            names.setdefault(path.parent, []).append(path.name)
+        found = {}
+        for (way, path), stamps in seen.items():
+            ignored = names.get(_real(path), ()) if way == "list" else ()
+            stamp = inputs.report_stamp(way, str(path), ignored)
+            if inputs.changed_since(way, str(path), stamps, self._since_ns):
+                found[f"{way}:{path}"] = inputs.CHANGED
+            # What is missing here, but not to a run, was made by a program that the run started.
+            elif stamp != inputs.ABSENT or stamps <= {inputs.ABSENT}:
+                found[f"{way}:{path}"] = stamp
+        return found
+
+    def _inputs(self, record: Record, written: set[Path]) -> Iterator[tuple[Look, str]]:
+        """What one run looked at, with the stamp that it saw, less what it merely wrote."""
+        looks = dict(self._seen(record))
+        read = {_real(path) for path in record.read if self._is_the_users(path)}
+        helpers = list(_module_trees(path for _, path in looks if _real(path) not in self._staged))
+        if record.unknown_inputs:
+            for path, named in (self._name(helpers) | self._named).items():
+                looks.setdefault((named.way, path), named.stamp)
+                read.update([_real(path)] if named.is_read else [])
+        for name in _imported([*self._trees, *helpers]) - set(record.modules):
+            for path in (self._folder / name, self._folder / f"{name}.py"):
+                looks.setdefault(("file", path), "")
+        # Resolving a path looks at each folder on the way.
+        ends = written | self._staged | {self._folder, *map(Path, self._installed)}
+        holders = _with_parents(ends)
+        for (way, path), stamp in looks.items():
+            real = _real(path)
+            is_output = not written.isdisjoint((real, *real.parents))
+            is_on_the_way = real in holders and (way == "file" or not real.exists())
+            # Saving changes a notebook, so it is not enough to have named or found one.
+            is_incidental = is_output or is_on_the_way or real.suffix == ".ipynb"
+            if real not in self._staged and (real in read or not is_incidental):
+                yield (way, path), stamp
+
+    def _name(self, trees: Iterable[ast.Module]) -> dict[Path, _Named]:
+        found = {}
+        for path, is_read in named_paths(trees, self._folder).items():
+            if self._is_the_users(str(path)):
+                way = "list" if path.is_dir() else "file"
+                found[path] = _Named(way, inputs.stamp(way, str(path)), is_read)
+        return found
+
+    def _seen(self, record: Record) -> Iterator[tuple[Look, str]]:
+        for key, stamp in record.inputs.items():
+            way, _, path = key.partition(":")
+            if way != "modules" and self._is_the_users(path):
+                yield (way, Path(path)), stamp
+
+    def _is_the_users(self, path: str) -> bool:
+        path = os.path.normpath(path) + os.sep
+        return not path.startswith(self._installed) and _NEVER_THE_USERS.isdisjoint(
+            path.split(os.sep)  # noqa: PTH206
+        )
+
+
+def _installed(folder: Path, python: Interpreter) -> tuple[str, ...]:
+    """The folders of interpreters, of the system and of caches, each ending in a separator."""
+    prefixes, variables = python.prefixes, python.variables
+    # A project can be its own virtual environment, and still have a `lib` of its own.
+    roots = [Path(root) for root in (*prefixes, *_SYSTEM_PREFIXES) if Path(root) != folder]
+    found = [root / name for root in roots for name in _UNDER_A_PREFIX.split()]
+    found += [Path(name).expanduser() for name in _CACHES.split()]
+    found += [Path(variables[name]) for name in _CACHE_VARIABLES if variables.get(name)]
+    found.append(Path(__file__).parent)
+    spellings = {spelling for path in found for spelling in (path, _real(path))}
+    return tuple(f"{path}{os.sep}" for path in spellings if not folder.is_relative_to(path))
+
+
+def _module_trees(paths: Iterable[Path]) -> Iterator[ast.Module]:
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.suffix == ".py" and path.is_file() and path.stat().st_size < _MAX_SOURCE_BYTES:
+                yield parse(path.read_text("utf-8", errors="replace"))
+
+
+def _imported(trees: Iterable[ast.Module]) -> set[str]:
+    """Where one of these was not found, a new file in the notebook's folder can supply it."""
+    names: list[str] = []
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.append(node.module)
+    return {name.partition(".")[0] for name in names} - sys.stdlib_module_names
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _with_parents(paths: set[Path]) -> set[Path]:
+    return paths | {parent for path in paths for parent in path.parents}
