@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 
 class ChildKernel:
+    """Runs a notebook file's cells on the kernel that it names."""
+
     is_managed = True
 
     def __init__(self, folder: Path, kernel_name: str, settings: Callable[[], Settings]) -> None:

@@ -1,4 +1,4 @@
-"""Runs of an original, kept while its code, surroundings and inputs stay the same.
+"""Runs of an original, kept while its code, environment and inputs stay the same.
 
 An entry is one file, linked into place when it is whole, so processes need no lock.
 """
@@ -27,18 +27,18 @@ _CLOCK = re.compile(
 _SHELL_STATE = {"_", "OLDPWD", "PWD", "SHLVL"}
 
 
-def key(job: Job, folder: Path, protection: str, python: Interpreter) -> str:
+def key(job: Job, folder: Path, sandbox: str, python: Interpreter) -> str:
     """Packages are no part of it: every module that a run loaded is among its inputs."""
     variables = sorted(item for item in python.variables.items() if item[0] not in _SHELL_STATE)
-    surroundings = (
+    environment = (
         python.command,
         python.build,
         python.prefixes,
         str(folder),
-        protection,
+        sandbox,
         variables,
     )
-    whole = (VERSION, job, surroundings, datetime.date.today())
+    whole = (VERSION, job, environment, datetime.date.today())
     return hashlib.sha256(ascii(whole).encode()).hexdigest()
 
 
@@ -57,10 +57,10 @@ class RunCache:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def get(self, name: str, job: Job, tick: Callable[[], None]) -> Result | None:
+    def get(self, name: str, job: Job, heartbeat: Callable[[], None]) -> Result | None:
         path = self._folder / name
         try:
-            result = Result.read(path, tick)
+            result = Result.read(path, heartbeat)
         except (OSError, ValueError):
             return None
         if not inputs_hold(result, job):

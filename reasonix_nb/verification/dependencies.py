@@ -24,12 +24,12 @@ _CACHE_VARIABLES = ("XDG_CACHE_HOME", "MPLCONFIGDIR", "PYTHONPYCACHEPREFIX")
 _NEVER_THE_USERS = {*inputs.SITE_FOLDERS, *inputs.BY_PRODUCTS}
 _MAX_SOURCE_BYTES = 2**20
 
-Look = tuple[str, Path]
-"""A way of looking, `file` or `list`, and its object."""
+Input = tuple[str, Path]
+"""A kind of access, `file` or `list`, and its path."""
 
 
 class _Named(NamedTuple):
-    way: str
+    kind: str
     stamp: str
     is_read: bool
 
@@ -47,65 +47,67 @@ class Dependencies:
         self._named = self._name(self._trees)
 
     def stamps(self, records: Sequence[Record], also: Iterable[Path]) -> dict[str, str]:
-        seen: dict[Look, set[str]] = {}
+        seen: dict[Input, set[str]] = {}
         outputs = _with_parents(self._staged)
         for record in records:
             written = set(map(_real, record.written))
             outputs |= _with_parents(written)
-            for look, stamp in self._inputs(record, written):
-                seen.setdefault(look, set()).update(filter(None, [stamp]))
+            for key, stamp in self._inputs(record, written):
+                seen.setdefault(key, set()).update(filter(None, [stamp]))
         seen |= {("file", path): set() for path in also if self._is_the_users(str(path))}
         names: dict[Path, list[str]] = {}
         for path in outputs:
             names.setdefault(path.parent, []).append(path.name)
         found = {}
-        for (way, path), stamps in seen.items():
-            ignored = names.get(_real(path), ()) if way == "list" else ()
-            stamp = inputs.report_stamp(way, str(path), ignored)
-            if inputs.changed_since(way, str(path), stamps, self._since_ns):
-                found[f"{way}:{path}"] = inputs.CHANGED
+        for (kind, path), stamps in seen.items():
+            ignored = names.get(_real(path), ()) if kind == "list" else ()
+            stamp = inputs.report_stamp(kind, str(path), ignored)
+            if inputs.changed_since(kind, str(path), stamps, self._since_ns):
+                found[f"{kind}:{path}"] = inputs.CHANGED
             # What is missing here, but not to a run, was made by a program that the run started.
             elif stamp != inputs.ABSENT or stamps <= {inputs.ABSENT}:
-                found[f"{way}:{path}"] = stamp
+                found[f"{kind}:{path}"] = stamp
         return found
 
-    def _inputs(self, record: Record, written: set[Path]) -> Iterator[tuple[Look, str]]:
+    def _inputs(self, record: Record, written: set[Path]) -> Iterator[tuple[Input, str]]:
         """What one run looked at, with the stamp that it saw, less what it merely wrote."""
-        looks = dict(self._seen(record))
+        accessed = dict(self._seen(record))
         read = {_real(path) for path in record.read if self._is_the_users(path)}
-        helpers = list(_module_trees(path for _, path in looks if _real(path) not in self._staged))
+        helpers = list(
+            _module_trees(path for _, path in accessed if _real(path) not in self._staged)
+        )
         if record.unknown_inputs:
             for path, named in (self._name(helpers) | self._named).items():
-                looks.setdefault((named.way, path), named.stamp)
+                accessed.setdefault((named.kind, path), named.stamp)
                 read.update([_real(path)] if named.is_read else [])
         for name in _imported([*self._trees, *helpers]) - set(record.modules):
             for path in (self._folder / name, self._folder / f"{name}.py"):
-                looks.setdefault(("file", path), "")
-        # Resolving a path looks at each folder on the way.
+                accessed.setdefault(("file", path), "")
+        # Resolving a path looks at each folder above it.
         ends = written | self._staged | {self._folder, *map(Path, self._installed)}
-        holders = _with_parents(ends)
-        for (way, path), stamp in looks.items():
+        ancestors = _with_parents(ends)
+        for (kind, path), stamp in accessed.items():
             real = _real(path)
             is_output = not written.isdisjoint((real, *real.parents))
-            is_on_the_way = real in holders and (way == "file" or not real.exists())
+            is_ancestor = real in ancestors and (kind == "file" or not real.exists())
             # Saving changes a notebook, so it is not enough to have named or found one.
-            is_incidental = is_output or is_on_the_way or real.suffix == ".ipynb"
+            is_incidental = is_output or is_ancestor or real.suffix == ".ipynb"
             if real not in self._staged and (real in read or not is_incidental):
-                yield (way, path), stamp
+                yield (kind, path), stamp
 
     def _name(self, trees: Iterable[ast.Module]) -> dict[Path, _Named]:
         found = {}
         for path, is_read in named_paths(trees, self._folder).items():
             if self._is_the_users(str(path)):
-                way = "list" if path.is_dir() else "file"
-                found[path] = _Named(way, inputs.stamp(way, str(path)), is_read)
+                kind = "list" if path.is_dir() else "file"
+                found[path] = _Named(kind, inputs.stamp(kind, str(path)), is_read)
         return found
 
-    def _seen(self, record: Record) -> Iterator[tuple[Look, str]]:
+    def _seen(self, record: Record) -> Iterator[tuple[Input, str]]:
         for key, stamp in record.inputs.items():
-            way, _, path = key.partition(":")
-            if way != "modules" and self._is_the_users(path):
-                yield (way, Path(path)), stamp
+            kind, _, path = key.partition(":")
+            if kind != "modules" and self._is_the_users(path):
+                yield (kind, Path(path)), stamp
 
     def _is_the_users(self, path: str) -> bool:
         path = os.path.normpath(path) + os.sep

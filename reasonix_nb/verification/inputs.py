@@ -1,6 +1,6 @@
 """Stamps of what a run read, to tell later whether it would read the same again.
 
-A key is a way of looking (`file`, `list` or `modules`), a colon and a path.
+A key is a kind of access (`file`, `list` or `modules`), a colon and a path.
 """
 
 import hashlib
@@ -22,16 +22,16 @@ _stat = os.stat
 _SECOND = 10**9
 
 
-def stamp(way: str, path: str) -> str:
+def stamp(kind: str, path: str) -> str:
     try:
-        if way == "file":
+        if kind == "file":
             status = _stat(path)
             is_folder = stat.S_ISDIR(status.st_mode)
             return FOLDER if is_folder else f"{status.st_size} {status.st_mtime_ns}"
         names = sorted(os.listdir(path))  # noqa: PTH208
     except (OSError, ValueError):
         return ABSENT
-    if way == "modules":
+    if kind == "modules":
         names = [name for name in names if _importable(name)]
     return _digest(names)
 
@@ -48,19 +48,19 @@ def _importable(name: str) -> bool:
 
 def unchanged(inputs: Mapping[str, str], since_ns: int) -> bool:
     for key, seen in inputs.items():
-        way, _, path = key.partition(":")
-        if stamp(way, path) != seen:
+        kind, _, path = key.partition(":")
+        if stamp(kind, path) != seen:
             return False
-        if way == "file" and seen not in (FOLDER, ABSENT) and _touched(path, since_ns):
+        if kind == "file" and seen not in (FOLDER, ABSENT) and _touched(path, since_ns):
             return False
     return True
 
 
-def report_stamp(way: str, path: str, ignored: Collection[str] = ()) -> str:
+def report_stamp(kind: str, path: str, ignored: Collection[str] = ()) -> str:
     """For `still_hold`. A listing's stamp carries the names that it ignores, after slashes."""
     try:
-        if way == "file":
-            seen = stamp(way, path)
+        if kind == "file":
+            seen = stamp(kind, path)
             # Unlike `stamp`, it never has to match a sandbox's copy, so it can hold the ctime.
             return seen if seen in (FOLDER, ABSENT) else f"{seen} {_stat(path).st_ctime_ns}"
         names = set(os.listdir(path)).difference(ignored, BY_PRODUCTS)  # noqa: PTH208
@@ -73,16 +73,16 @@ def report_stamp(way: str, path: str, ignored: Collection[str] = ()) -> str:
 def still_hold(inputs: Mapping[str, str]) -> bool:
     """Whether the files that a report lists are as they were when it was made."""
     for key, seen in inputs.items():
-        way, _, path = key.partition(":")
-        if report_stamp(way, path, seen.split("/")[1:]) != seen:
+        kind, _, path = key.partition(":")
+        if report_stamp(kind, path, seen.split("/")[1:]) != seen:
             return False
     return True
 
 
-def changed_since(way: str, path: str, seen: set[str], since_ns: int) -> bool:
+def changed_since(kind: str, path: str, seen: set[str], since_ns: int) -> bool:
     """Whether something other than the runs, which saw these stamps, has changed the path."""
-    now = stamp(way, path)
-    is_file = way == "file" and now not in (FOLDER, ABSENT)
+    now = stamp(kind, path)
+    is_file = kind == "file" and now not in (FOLDER, ABSENT)
     if not is_file and seen <= {now}:
         return False
     # A run's own writes alter what it sees too, but leave no mark on the real folder.

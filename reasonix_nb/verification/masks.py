@@ -12,7 +12,7 @@ _ALWAYS = re.compile(
     re.MULTILINE,
 )
 _SLOW_RUN = re.compile(r"The slowest run took [\d.]+ times longer than the fastest\..*cached\.\n")
-_AFTER_A_LABEL = {
+_BY_LABEL = {
     # Each applies only to text that holds its key, so that a user's own `Time:` is compared.
     "Dep. Variable:": re.compile(
         r"(\b(?:Date|Time):(?:\s{3}|</th>\s*<td>))\s*(?:\w{3}, \d\d \w{3} \d{4}|\d\d:\d\d:\d\d)"
@@ -29,12 +29,12 @@ _TIMINGS = (
 
 
 def mask(text: str) -> str:
-    for key, pattern in _AFTER_A_LABEL.items():
+    for key, pattern in _BY_LABEL.items():
         if key in text:
             text = pattern.sub(r"\1…", text)
     return _ALWAYS.sub("…", _SLOW_RUN.sub("", text))
 
 
 def timings(names: Collection[object]) -> set[str]:
-    """scikit-learn's stopwatch readings among these keys, columns or attributes."""
+    """scikit-learn's timings among these keys, columns or attributes."""
     return {name for group in _TIMINGS if all(name in names for name in group) for name in group}

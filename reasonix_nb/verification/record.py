@@ -38,7 +38,7 @@ class Node(NamedTuple):
 
 
 @dataclass
-class Shown:
+class Output:
     cell: int
     value: Node
     text: str = ""
@@ -69,9 +69,9 @@ class Record:
     stderr: str = ""
     stdout_ends: list[int] = field(default_factory=list)
     """The size of stdout in bytes after each cell."""
-    displays: list[Shown] = field(default_factory=list)
-    figures: list[Shown] = field(default_factory=list)
-    errors: list[Shown] = field(default_factory=list)
+    displays: list[Output] = field(default_factory=list)
+    figures: list[Output] = field(default_factory=list)
+    errors: list[Output] = field(default_factory=list)
     """What the cells that may fail raised."""
     variables: dict[str, Node] = field(default_factory=dict)
     set_in: dict[str, int] = field(default_factory=dict)
@@ -102,7 +102,7 @@ class Record:
 
 
 @dataclass
-class Watch:
+class Instrumentation:
     """The edited parts of one cell or file, by the keys of `statements.units`."""
 
     marks: dict[str, int] = field(default_factory=dict)
@@ -110,7 +110,7 @@ class Watch:
 
 
 @dataclass
-class Place:
+class Layout:
     """Where a side runs, as the side itself sees it."""
 
     folder: str
@@ -122,7 +122,7 @@ class Place:
     network_cut: bool = False
 
     @classmethod
-    def from_json(cls, text: str) -> Place:
+    def from_json(cls, text: str) -> Layout:
         fields = json.loads(text)
         return cls(**fields | {"mirror": tuple(fields["mirror"])})
 
@@ -141,13 +141,17 @@ class Job:
     files: dict[str, str | None] = field(default_factory=dict)
     may_fail: list[int] = field(default_factory=list)
     """The cells whose error is a result, after which the run goes on."""
-    cell_watches: dict[int, Watch] = field(default_factory=dict)
-    file_watches: dict[str, Watch] = field(default_factory=dict)
+    instrumented_cells: dict[int, Instrumentation] = field(default_factory=dict)
+    instrumented_files: dict[str, Instrumentation] = field(default_factory=dict)
     keep_earlier: bool = False
 
     @classmethod
     def from_json(cls, text: bytes) -> Job:
         job = cls(**(fields := json.loads(text)))
-        job.cell_watches = {int(n): Watch(**w) for n, w in fields["cell_watches"].items()}
-        job.file_watches = {path: Watch(**w) for path, w in fields["file_watches"].items()}
+        job.instrumented_cells = {
+            int(n): Instrumentation(**w) for n, w in fields["instrumented_cells"].items()
+        }
+        job.instrumented_files = {
+            path: Instrumentation(**w) for path, w in fields["instrumented_files"].items()
+        }
         return job

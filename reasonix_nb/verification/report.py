@@ -20,7 +20,7 @@ class Risk(Struct, frozen=True):
     details: tuple[str, ...] = ()
 
 
-class Where(Struct, frozen=True):
+class CellRef(Struct, frozen=True):
     position: int
     """Among all of the notebook's cells, from 1."""
     id: str
@@ -33,7 +33,7 @@ class Where(Struct, frozen=True):
 
 
 class Difference(Struct, frozen=True):
-    cell: Where | None
+    cell: CellRef | None
     variable: str
     """The path to what differs, or `stdout`, `output`, `figure`, `error` or `file NAME`."""
     before: str
@@ -57,7 +57,7 @@ class Difference(Struct, frozen=True):
 class Unrun(Struct, frozen=True):
     """An edited line that never ran."""
 
-    cell: Where | None
+    cell: CellRef | None
     line: int
     code: str
     file: str = ""
@@ -67,12 +67,12 @@ class Unrun(Struct, frozen=True):
         return f"{place} line {self.line}: {self.code}"
 
 
-class Reached(Struct, frozen=True):
+class RunOutcome(Struct, frozen=True):
     """How far one side got."""
 
     completed: int
     cells: int
-    stopped_at: Where | None = None
+    stopped_at: CellRef | None = None
     error: str = ""
 
     def text(self, handles: bool = False) -> str:
@@ -91,8 +91,8 @@ class Report(Struct, frozen=True):
     differences: tuple[Difference, ...] = ()
     uncompared: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    original: Reached | None = None
-    draft: Reached | None = None
+    original: RunOutcome | None = None
+    draft: RunOutcome | None = None
     cached: bool = False
     """Whether the original's run came from the cache."""
     inputs: dict[str, str] = {}
@@ -111,9 +111,9 @@ class Report(Struct, frozen=True):
 
     def text(self, *, handles: bool = False) -> str:
         lines = [f"{self.verdict}: {self.reason} [{self.protection}]", *self.stops(handles)]
-        lines += _bounded([difference.text(handles) for difference in self.differences])
+        lines += _truncated([difference.text(handles) for difference in self.differences])
         for title, items in self.remarks(handles):
-            lines.append(f"{title}: {'; '.join(_bounded(items, 6))}")
+            lines.append(f"{title}: {'; '.join(_truncated(items, 6))}")
         return "\n".join(lines)
 
     def stops(self, handles: bool = False) -> list[str]:
@@ -140,7 +140,7 @@ class Report(Struct, frozen=True):
         return page(self)
 
 
-def _bounded(items: Sequence[str], limit: int = _MAX_LINES) -> list[str]:
+def _truncated(items: Sequence[str], limit: int = _MAX_LINES) -> list[str]:
     return [*items[:limit], *([f"and {len(items) - limit} more"] if len(items) > limit else [])]
 
 
@@ -155,4 +155,4 @@ def counted(number: int, noun: str) -> str:
 
 
 def listed(names: Iterable[str], limit: int = 6) -> str:
-    return ", ".join(_bounded([clip(name, 60) for name in names], limit))
+    return ", ".join(_truncated([clip(name, 60) for name in names], limit))

@@ -17,26 +17,28 @@ CHUNK_BYTES = 4 * 2**20
 
 @dataclass
 class Result:
+    """A run's record, and access to its blobs."""
+
     record: Record
     started_ns: int
     path: Path
     file: BinaryIO
     """Stays readable when another process evicts the run from the cache."""
-    tick: Callable[[], None]
-    cut_short: bool = False
+    heartbeat: Callable[[], None]
+    aborted: bool = False
     """Whether we stopped it, or it never began, so that it says nothing about the code."""
 
     @classmethod
-    def sealed(
-        cls, path: Path, record: Record, started_ns: int, tick: Callable[[], None]
+    def write(
+        cls, path: Path, record: Record, started_ns: int, heartbeat: Callable[[], None]
     ) -> "Result":
         data = msgspec.msgpack.encode(record)
         with path.open("ab") as file:
             file.write(data + _TRAILER.pack(len(data), started_ns))
-        return cls(record, started_ns, path, path.open("rb"), tick)
+        return cls(record, started_ns, path, path.open("rb"), heartbeat)
 
     @classmethod
-    def read(cls, path: Path, tick: Callable[[], None]) -> "Result":
+    def read(cls, path: Path, heartbeat: Callable[[], None]) -> "Result":
         """Raises OSError or ValueError for a file that is missing or damaged."""
         file = path.open("rb")
         try:
@@ -47,11 +49,11 @@ class Result:
         except BaseException:
             file.close()
             raise
-        return cls(record, started_ns, path, file, tick)
+        return cls(record, started_ns, path, file, heartbeat)
 
     def chunks(self, blob: Blob) -> Iterator[bytes]:
         for start in range(0, blob.size, CHUNK_BYTES):
-            self.tick()
+            self.heartbeat()
             self.file.seek((blob.offset or 0) + start)
             if not (chunk := self.file.read(min(CHUNK_BYTES, blob.size - start))):
                 raise OSError("a value that a run stored is cut short")

@@ -51,17 +51,21 @@ class Run:
     """Starts at once, imports `imports`, and waits for `begin`."""
 
     def __init__(
-        self, runtime: Runtime, scratch: Path, tick: Callable[[], None], imports: Sequence[str] = ()
+        self,
+        runtime: Runtime,
+        scratch: Path,
+        heartbeat: Callable[[], None],
+        imports: Sequence[str] = (),
     ) -> None:
         self.job = Job([])
         self.imports = imports
         self.interpreter = runtime.interpreter
         self.early = False
         """Whether it was started ahead of the check that uses it."""
-        self._tick = tick
+        self._heartbeat = heartbeat
         self._started_ns = time.time_ns()
         self._began = 0.0
-        self.stopped_because = ""
+        self.stop_reason = ""
         self._result: Result | None = None
         self._folder = Path(tempfile.mkdtemp(dir=scratch))
         try:
@@ -73,8 +77,8 @@ class Run:
     def _start(self, sandbox: Sandbox) -> None:
         for name in CHANNEL_FILES:
             (self._folder / name).touch(mode=0o600)
-        launch = sandbox.launch(self._folder, self._tick)
-        self._place = launch.place
+        launch = sandbox.launch(self._folder, self._heartbeat)
+        self._layout = launch.layout
         with (
             (self._folder / "stdout").open("ab") as out,
             (self._folder / "stderr").open("ab") as err,
@@ -86,11 +90,11 @@ class Run:
                 stderr=err,
                 bufsize=0,
                 # PYTHONPATH can hold relative paths.
-                cwd=launch.place.folder,
+                cwd=launch.layout.folder,
                 env=_variables(self.interpreter.variables) | launch.environment,
                 start_new_session=True,
             )
-        self._send(msgspec.json.encode(launch.place))
+        self._send(msgspec.json.encode(launch.layout))
         self._send(msgspec.json.encode(self.imports))
 
     def begin(self, job: Job) -> "Run":
@@ -129,27 +133,27 @@ class Run:
         """Stops a run that has passed a limit."""
         running = self._process.poll() is None
         if running and time.monotonic() - self._began > timeout:
-            self.stopped_because = f"it was still running after {timeout:g} s (verify_timeout)"
+            self.stop_reason = f"it was still running after {timeout:g} s (verify_timeout)"
         if any((self._folder / n).stat().st_size > MAX_OUTPUT_BYTES for n in ("stdout", "stderr")):
-            self.stopped_because = f"it printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
-        if self.stopped_because:
+            self.stop_reason = f"it printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
+        if self.stop_reason:
             kill_tree(self._process)
-        return not running or bool(self.stopped_because)
+        return not running or bool(self.stop_reason)
 
     def result(self) -> Result:
         if not self._result:
             kill_tree(self._process)
-            record = None if self.stopped_because else self._record()
-            cut_short = bool(self.stopped_because) or (record is None and self.cell is None)
+            record = None if self.stop_reason else self._record()
+            aborted = bool(self.stop_reason) or (record is None and self.cell is None)
             if not record:
-                failure = Failure(self.cell or 0, self._why_it_ended())
+                failure = Failure(self.cell or 0, self._exit_reason())
                 record = Record(failure, unknown_inputs="it left no record")
-            record.stdout = self._place.real(self._text("stdout"))
-            record.stderr = self._place.real(self._text("stderr"))
+            record.stdout = self._layout.real(self._text("stdout"))
+            record.stderr = self._layout.real(self._text("stderr"))
             record.ran = set(self._events("ran"))
             blobs = self._folder / "blobs"
-            self._result = Result.sealed(blobs, record, self._started_ns, self._tick)
-            self._result.cut_short = cut_short
+            self._result = Result.write(blobs, record, self._started_ns, self._heartbeat)
+            self._result.aborted = aborted
         return self._result
 
     def _record(self) -> Record | None:
@@ -159,10 +163,10 @@ class Run:
             except (ValueError, RecursionError):
                 return None
 
-    def _why_it_ended(self) -> str:
-        last_words = "".join(self._text("stderr").strip().splitlines()[-1:])
+    def _exit_reason(self) -> str:
+        last_line = "".join(self._text("stderr").strip().splitlines()[-1:])
         ended = f"its process ended with status {self._process.returncode}"
-        return self.stopped_because or ended + (f" ({last_words})" if last_words else "")
+        return self.stop_reason or ended + (f" ({last_line})" if last_line else "")
 
     def close(self) -> None:
         if self._result:

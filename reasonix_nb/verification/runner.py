@@ -13,25 +13,27 @@ from reasonix_nb.verification.run import Run, Runtime
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Side
 
-_SHAPES_IMPORTS = re.compile(r"environ|putenv|sys\.path|%(?:set_)?env|%pip|%conda|pip install")
+_AFFECTS_IMPORTS = re.compile(r"environ|putenv|sys\.path|%(?:set_)?env|%pip|%conda|pip install")
 
 
 class Progress:
-    def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell, self._line, self._told = tell, "", 0.0
+    """Rate-limited progress messages."""
+
+    def __init__(self, callback: Callable[[str], None]) -> None:
+        self._callback, self._line, self._sent_at = callback, "", 0.0
 
     @property
     def due(self) -> bool:
-        return time.monotonic() - self._told > 0.15
+        return time.monotonic() - self._sent_at > 0.15
 
-    def say(self, line: str) -> None:
-        self._line, self._told = line, time.monotonic()
-        self._tell(line)
+    def update(self, line: str) -> None:
+        self._line, self._sent_at = line, time.monotonic()
+        self._callback(line)
 
-    def tick(self) -> None:
-        """Repeat the last line, so that a caller who draws or listens for Stop gets its turn."""
+    def heartbeat(self) -> None:
+        """Repeat the last line, so that the caller can redraw or handle an interrupt."""
         if self.due:
-            self.say(self._line)
+            self.update(self._line)
 
 
 class Runner:
@@ -43,7 +45,7 @@ class Runner:
         self._cache = caching.RunCache(cache / "runs")
         self._opened = contextlib.ExitStack()
         self._early: dict[str, Run | None] = {}
-        self._spare: Run | None = None
+        self._preloaded: Run | None = None
 
     def prepare(self, runtime: Runtime, original: Side) -> None:
         job = original.job()
@@ -52,47 +54,51 @@ class Runner:
             return
         self.close()
         self._early[key] = None if self._cached(key, job) else self._start(runtime).begin(job)
-        self._spare = self._start(runtime, self._safe_imports(original))
+        self._preloaded = self._start(runtime, self._safe_imports(original))
 
     def start_original(self, runtime: Runtime, job: Job) -> Run | Result:
         key = self._key(runtime, job)
         if cached := self._cached(key, job):
             return cached
-        return self._adopt(self._early.pop(key, None)) or self._start(runtime).begin(job)
+        return self._reuse(self._early.pop(key, None)) or self._start(runtime).begin(job)
 
     def start_draft(self, runtime: Runtime, draft: Side) -> Run:
         """A process that waits for its job."""
-        spare, self._spare = self._spare, None
-        if spare and spare.interpreter != runtime.interpreter:
-            spare = None
+        preloaded, self._preloaded = self._preloaded, None
+        if preloaded and preloaded.interpreter != runtime.interpreter:
+            preloaded = None
         # Importing a module that the draft has dropped could hide that it was needed.
-        fits = spare and not draft.files and set(spare.imports) <= set(self._safe_imports(draft))
-        return self._adopt(spare if fits else None) or self._start(runtime)
+        fits = (
+            preloaded
+            and not draft.files
+            and set(preloaded.imports) <= set(self._safe_imports(draft))
+        )
+        return self._reuse(preloaded if fits else None) or self._start(runtime)
 
     def finish(self, runtime: Runtime, started: dict[str, Run | Result]) -> list[Result]:
         """Wait for them all. Any but the one named `draft` goes into the cache."""
         while runs := {name: run for name, run in started.items() if isinstance(run, Run)}:
             for name, run in runs.items():
                 if run.finished(self._timeout):
-                    started[name] = self._conclude(runtime, run, is_draft=name == "draft")
+                    started[name] = self._collect(runtime, run, is_draft=name == "draft")
             if self._progress.due:
                 states = (f"{name} {run.state}" for name, run in runs.items())
-                self._progress.say("Running: " + ", ".join(states))
+                self._progress.update("Running: " + ", ".join(states))
             time.sleep(0.005)
-        self._progress.say("Comparing")
+        self._progress.update("Comparing")
         return [result for result in started.values() if isinstance(result, Result)]
 
     def close(self) -> None:
         self._early.clear()
-        self._spare = None
+        self._preloaded = None
         self._opened.close()
 
-    def _conclude(self, runtime: Runtime, run: Run, *, is_draft: bool) -> Run | Result:
+    def _collect(self, runtime: Runtime, run: Run, *, is_draft: bool) -> Run | Result:
         result = run.result()
-        if run.early and not run.stopped_because:
+        if run.early and not run.stop_reason:
             # Until the check, the draft's process read only modules, and those are always known.
             current = caching.inputs_hold(result, run.job, or_unknown=is_draft)
-            if result.cut_short or not current:
+            if result.aborted or not current:
                 return self._start(runtime).begin(run.job)
         if not is_draft:
             self._cache.put(self._key(runtime, run.job), run.job, result)
@@ -102,24 +108,24 @@ class Runner:
         return caching.key(job, self._folder, runtime.sandbox.name, runtime.interpreter)
 
     def _cached(self, key: str, job: Job) -> Result | None:
-        if result := self._cache.get(key, job, self._progress.tick):
+        if result := self._cache.get(key, job, self._progress.heartbeat):
             self._opened.enter_context(result.file)
         return result
 
     def _start(self, runtime: Runtime, imports: Sequence[str] = ()) -> Run:
-        run = Run(runtime, scratch_folder(self._home), self._progress.tick, imports)
+        run = Run(runtime, scratch_folder(self._home), self._progress.heartbeat, imports)
         self._opened.callback(run.close)
         return run
 
     @staticmethod
-    def _adopt(run: Run | None) -> Run | None:
+    def _reuse(run: Run | None) -> Run | None:
         if run:
             run.early = True
         return run
 
     def _safe_imports(self, side: Side) -> list[str]:
         """The imports that give the same result ahead of the first cell."""
-        if any(_SHAPES_IMPORTS.search(code) for code in side.code):
+        if any(_AFFECTS_IMPORTS.search(code) for code in side.code):
             return []
         local = {path.stem for path in self._folder.iterdir()}
         return [line for line in side.imports() if re.split(r"[ .]", line)[1] not in local]

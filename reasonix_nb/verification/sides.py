@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
-from reasonix_nb.verification.record import Job, Watch
-from reasonix_nb.verification.report import Unrun, Where, clip
+from reasonix_nb.verification.record import Instrumentation, Job
+from reasonix_nb.verification.report import CellRef, Unrun, clip
 from reasonix_nb.verification.statements import FUNCTIONS, Function, Unit, names_in_order, units
 
 
@@ -22,7 +22,7 @@ class Side:
     def __init__(
         self, cells: Sequence[Cell], files: Mapping[str, str | None], *, is_draft: bool
     ) -> None:
-        placed = [(Where(n, cell.id, is_draft), cell) for n, cell in enumerate(cells, 1)]
+        placed = [(CellRef(n, cell.id, is_draft), cell) for n, cell in enumerate(cells, 1)]
         kept = {id(cell) for cell in runnable(cells) if not cell.is_skipped}
         running = [(where, cell) for where, cell in placed if id(cell) in kept]
         self.code = [cell.code for _, cell in running]
@@ -69,7 +69,7 @@ class Side:
             if line.strip()
         ]
 
-    def where(self, cell: int | None) -> Where | None:
+    def where(self, cell: int | None) -> CellRef | None:
         return self.places[cell] if cell is not None and 0 <= cell < len(self.places) else None
 
     def imports(self) -> list[str]:
@@ -115,7 +115,7 @@ class Edit:
 
     job: Job
     marks: list[Unrun] = field(default_factory=list)
-    working_names: set[tuple[str, str]] = field(default_factory=set)
+    local_names: set[tuple[str, str]] = field(default_factory=set)
     """Function and name, for each name that an edited function binds afresh and then reads."""
 
     @classmethod
@@ -127,26 +127,28 @@ class Edit:
             cell, unit = new[position]
             # A cell's outermost statements have run if the cell has.
             if unit.depth:
-                watch = edit.job.cell_watches.setdefault(cell, Watch())
-                edit._mark(watch, unit, draft.code[cell], draft.places[cell], "")
+                edited = edit.job.instrumented_cells.setdefault(cell, Instrumentation())
+                edit._mark(edited, unit, draft.code[cell], draft.places[cell], "")
         for path, text in draft.files.items():
             if text and path.endswith(".py"):
                 found = units(parse(text))
                 for position in _edited(units(parse(original.files[path] or "")), found):
-                    watch = edit.job.file_watches.setdefault(path, Watch())
-                    edit._mark(watch, found[position], text, None, Path(path).name)
-        # No probe is placed for these, so they always count as not run.
+                    edited = edit.job.instrumented_files.setdefault(path, Instrumentation())
+                    edit._mark(edited, found[position], text, None, Path(path).name)
+        # No hook is placed for these, so they always count as not run.
         edit.marks += [*_skipped_edits(original, draft), *_unparsed_edits(original, draft)]
         return edit
 
-    def _mark(self, watch: Watch, unit: Unit, source: str, cell: Where | None, file: str) -> None:
-        watch.marks[unit.key] = len(self.marks)
+    def _mark(
+        self, edited: Instrumentation, unit: Unit, source: str, cell: CellRef | None, file: str
+    ) -> None:
+        edited.marks[unit.key] = len(self.marks)
         line = unit.node.lineno
         code = "".join(source.split("\n")[line - 1 : line]).strip()
         self.marks.append(Unrun(cell, line, clip(code), file))
-        if unit.function and unit.function.name not in watch.functions:
-            watch.functions.append(unit.function.name)
-            self.working_names |= {(unit.function.name, name) for name in _working(unit.function)}
+        if unit.function and unit.function.name not in edited.functions:
+            edited.functions.append(unit.function.name)
+            self.local_names |= {(unit.function.name, name) for name in _locals_read(unit.function)}
 
     def unrun(self, ran: set[int]) -> list[Unrun]:
         return list(dict.fromkeys(line for mark, line in enumerate(self.marks) if mark not in ran))
@@ -178,7 +180,7 @@ def _unparsed_edits(original: Side, draft: Side) -> Iterator[Unrun]:
             yield Unrun(None, 1, note, Path(path).name)
 
 
-def _working(function: Function) -> set[str]:
+def _locals_read(function: Function) -> set[str]:
     fresh: dict[str, bool] = {}
     read = set()
     for name in (name for statement in function.body for name in names_in_order(statement)):

@@ -80,7 +80,7 @@ def _head(node: ast.stmt | ast.expr) -> str:
 
 
 def names_in_order(node: ast.AST) -> Iterator[ast.Name]:
-    """The names of the enclosing scope that a statement reads and binds, as it would meet them."""
+    """The names of the enclosing scope that a statement reads and binds, in evaluation order."""
     if isinstance(node, ast.Name):
         yield node
     elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reasonix_nb.verification.comparison.runs import Comparison
-from reasonix_nb.verification.report import Difference, Reached, Report, Unrun, clip, counted
+from reasonix_nb.verification.report import Difference, Report, RunOutcome, Unrun, clip, counted
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.sandbox.effects import refused_writes
 from reasonix_nb.verification.sides import Edit, Side
@@ -16,21 +16,23 @@ MAX_DIFFERENCES = 500
 
 
 @dataclass
-class Judge:
+class ReportBuilder:
+    """Decides the verdict and gathers its evidence."""
+
     original: Side
     draft: Side
     edit: Edit
     folder: Path
-    protection: str
+    sandbox_name: str
 
     def report(self, old: Result, new: Result, run_again: Callable[[], Result]) -> Report:
         """`run_again` runs the original a second time, to tell a change from noise."""
         report = Report(
             "unchecked",
             "",
-            self.protection,
-            original=_reached(self.original, old),
-            draft=_reached(self.draft, new),
+            self.sandbox_name,
+            original=_outcome(self.original, old),
+            draft=_outcome(self.draft, new),
         )
         if refused := refused_writes(old.record) or refused_writes(new.record):
             return replace(report, reason=f"the sandbox refused a write: {refused[0]}")
@@ -39,7 +41,7 @@ class Judge:
         if old.record.failure:
             outcome = "so does the draft" if new.record.failure else "the draft runs to its end"
             return replace(report, reason=f"the original stops early, and {outcome}")
-        if new.cut_short:
+        if new.aborted:
             return replace(report, reason="the draft did not finish")
         if new.record.failure:
             return replace(report, verdict="changed", reason="the draft fails")
@@ -49,7 +51,7 @@ class Judge:
         self, report: Report, old: Result, new: Result, run_again: Callable[[], Result]
     ) -> Report:
         sides = self.original, self.draft
-        comparison = Comparison((old, new), sides, self.folder, self.edit.working_names, {})
+        comparison = Comparison((old, new), sides, self.folder, self.edit.local_names, {})
         changed: list[Difference] = []
         unstable: list[Difference] = []
         if comparison.found:
@@ -58,7 +60,7 @@ class Judge:
                 return replace(report, reason=f"the original ran once, then: {clip(failure.error)}")
             if earlier := again.record.earlier:
                 comparison = Comparison(
-                    (old, new), sides, self.folder, self.edit.working_names, earlier
+                    (old, new), sides, self.folder, self.edit.local_names, earlier
                 )
             itself = self.original, self.original
             noise = {
@@ -66,19 +68,19 @@ class Judge:
             }
             for key, difference in comparison.found:
                 (unstable if key in noise else changed).append(difference)
-        varying = [f"varies between runs: {d.text()}" for d in _condensed(unstable)]
+        varying = [f"varies between runs: {d.text()}" for d in _grouped(unstable)]
         report = replace(
             report, uncompared=(*varying, *comparison.opaque), notes=tuple(comparison.notes())
         )
         if changed:
-            differences = _condensed(changed)
+            differences = _grouped(changed)
             reason = counted(len(differences), "difference")
             return replace(report, verdict="changed", reason=reason, differences=differences)
         if unstable:
             return replace(report, reason="the original's own results differ from run to run")
-        if not comparison.extent:
+        if not comparison.coverage:
             return replace(report, reason="the original leaves no result that can be compared")
-        return replace(report, verdict="same", reason=comparison.extent)
+        return replace(report, verdict="same", reason=comparison.coverage)
 
     def _unrun(self, new: Result) -> Iterator[Unrun]:
         yield from self.edit.unrun(new.record.ran)
@@ -93,14 +95,14 @@ class Judge:
                 yield Unrun(None, 1, "(the file was not seen being read)", Path(name).name)
 
 
-def _reached(side: Side, run: Result) -> Reached:
+def _outcome(side: Side, run: Result) -> RunOutcome:
     cells, failure = len(side.code), run.record.failure
     if not failure:
-        return Reached(cells, cells)
-    return Reached(failure.cell, cells, side.where(failure.cell), clip(failure.error, 300))
+        return RunOutcome(cells, cells)
+    return RunOutcome(failure.cell, cells, side.where(failure.cell), clip(failure.error, 300))
 
 
-def _condensed(differences: list[Difference]) -> tuple[Difference, ...]:
+def _grouped(differences: list[Difference]) -> tuple[Difference, ...]:
     """In the notebook's order, with one entry for all the lines that a cell printed differently."""
     kept: list[Difference] = []
     printed: dict[object, list[Difference]] = {}

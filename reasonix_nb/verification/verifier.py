@@ -1,4 +1,4 @@
-"""Choose the protection, run both sides and hand their results to the judge."""
+"""Choose a sandbox, run both sides and build the report."""
 
 import contextlib
 import dataclasses
@@ -25,7 +25,7 @@ from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
 from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Edit, Side
-from reasonix_nb.verification.verdict import Judge
+from reasonix_nb.verification.verdict import ReportBuilder
 
 _HOW_TO_ALLOW = "To allow it, pass --allow-unprotected or turn on the allow_unprotected setting"
 _UNPROTECTED = (
@@ -89,9 +89,9 @@ class Verifier:
         draft = Side(after, {path: new for path, (_, new) in paths.items()}, is_draft=True)
         if not original.code:
             return Report("unchecked", "the original has no code to run", "nothing ran")
-        self._progress.say("Starting both versions")
+        self._progress.update("Starting both versions")
         try:
-            report = self._protected(self._environment.interpreter(), original, draft)
+            report = self._check_in_sandbox(self._environment.interpreter(), original, draft)
         except (KernelError, TooLarge, OSError) as error:
             report = Report("unchecked", clip(str(error), 400), "nothing was compared")
         finally:
@@ -113,31 +113,33 @@ class Verifier:
             return str(self._folder / path.relative_to(self._given_folder))
         return str(path.resolve())
 
-    def _protected(self, python: Interpreter, original: Side, draft: Side) -> Report:
+    def _check_in_sandbox(self, python: Interpreter, original: Side, draft: Side) -> Report:
         sandbox = self._sandbox
         if not sandbox:
             copy = self._copy(original, draft)
             if self._consent(Risk("unprotected", _UNPROTECTED, side_effects(draft, original))):
-                return self._judged(Runtime(copy, python), original, draft)
+                return self._run_and_compare(Runtime(copy, python), original, draft)
             reason = f"without bubblewrap, a run could change your files. {_HOW_TO_ALLOW}"
             return Report("unchecked", reason, "nothing ran")
         if not sandbox.covers_folder:
             sandbox = dataclasses.replace(sandbox, copy=self._copy(original, draft))
         try:
-            return self._judged(Runtime(sandbox, python), original, draft)
+            return self._run_and_compare(Runtime(sandbox, python), original, draft)
         except _NeedsNetwork as wanted:
             needs = wanted.args
         tried = tuple(f"tried to reach: {clip(need, 160)}" for need in needs)
         if self._consent(Risk("network", _NETWORK, tried + side_effects(draft, original))):
             sandbox = dataclasses.replace(sandbox, network=needs)
-            return self._judged(Runtime(sandbox, python), original, draft)
+            return self._run_and_compare(Runtime(sandbox, python), original, draft)
         reason = f"the notebook needs the network ({listed(needs, 2)}). {_HOW_TO_ALLOW}"
         return Report("unchecked", reason, sandbox.name)
 
     def _copy(self, original: Side, draft: Side) -> Copy:
-        return Copy(self._folder, self._home, original.texts + draft.texts, self._progress.tick)
+        return Copy(
+            self._folder, self._home, original.texts + draft.texts, self._progress.heartbeat
+        )
 
-    def _judged(self, runtime: Runtime, original: Side, draft: Side) -> Report:
+    def _run_and_compare(self, runtime: Runtime, original: Side, draft: Side) -> Report:
         runner, sandbox, job = self._runner, runtime.sandbox, original.job()
         started_ns = time.time_ns()
         old, new = runner.start_original(runtime, job), runner.start_draft(runtime, draft)
@@ -155,8 +157,8 @@ class Verifier:
             again = runner.start_original(runtime, dataclasses.replace(job, keep_earlier=True))
             return runner.finish(runtime, {"original again": again})[0]
 
-        judge = Judge(original, draft, edit, self._folder, sandbox.name)
-        report = judge.report(before, after, run_again)
+        builder = ReportBuilder(original, draft, edit, self._folder, sandbox.name)
+        report = builder.report(before, after, run_again)
         spec = self._environment.kernelspec
         kernel_json = [spec.file] if spec and spec.file else []
         inputs = dependencies.stamps((before.record, after.record), kernel_json)

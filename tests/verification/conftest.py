@@ -67,6 +67,6 @@ def copy(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture(params=["bubblewrap", "copy"])
-def route(request):
+def sandbox(request):
     request.getfixturevalue(request.param)
     return request.param

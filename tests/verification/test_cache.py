@@ -7,7 +7,7 @@ import pytest
 from reasonix_nb.verification import cache
 
 
-def test_a_changed_input_invalidates_the_cached_run(project, route):
+def test_a_changed_input_invalidates_the_cached_run(project, sandbox):
     data = project.folder / "data.txt"
     data.write_text("1")
     before = "import importlib.metadata as m; m.version('ipython'); x = open('data.txt').read()"

@@ -66,7 +66,7 @@ def test_so_it_does_when_the_size_and_date_are_kept(folder):
     assert not still_hold(inputs)
 
 
-def test_what_either_side_read_is_listed_even_from_the_cache(folder, route):
+def test_what_either_side_read_is_listed_even_from_the_cache(folder, sandbox):
     sources = "x = open('a.csv').read()", "x = open('data/b.csv').read()"
     verify(folder, *sources)
     report = verify(folder, *sources)
@@ -95,7 +95,7 @@ notebooks.sort()
 """
 
 
-def test_running_and_saving_the_notebook_does_not_make_it_lapse(folder, route):
+def test_running_and_saving_the_notebook_does_not_make_it_lapse(folder, sandbox):
     for _ in ("without its outputs", "with them"):
         report = verify(folder, WRITES)
         assert report.verdict == "same", report

@@ -100,7 +100,7 @@ def test_an_edited_function_still_closes_its_files_and_runs_in_workers(project):
     assert (report.verdict, report.unrun) == ("same", ()), report
 
 
-def test_each_side_sees_its_own_version_of_an_edited_file(project, route):
+def test_each_side_sees_its_own_version_of_an_edited_file(project, sandbox):
     helper = project.folder / "helper.py"
     helper.write_text("def f(): return 9\n")
     files = {

@@ -69,16 +69,16 @@ def state(folder):
 def writes_to(places):
     """Cells that write over a file of their own by each writer, in each place."""
     cells = [IMPORTS]
-    for spelled, folder in places.items():
+    for prefix, folder in places.items():
         for name, code in WRITERS.items():
             (folder / name).mkdir(parents=True)
             (folder / name / "input").write_text("the user data")
             (folder / name / "input").chmod(0o644)
-            cells += [f"P = '{spelled}/{name}/input'", code, WAS_CHANGED]
+            cells += [f"P = '{prefix}/{name}/input'", code, WAS_CHANGED]
     return cells
 
 
-def test_writes_by_relative_paths_run_and_leave_the_users_files_alone(project, route):
+def test_writes_by_relative_paths_run_and_leave_the_users_files_alone(project, sandbox):
     outside = project.root / "elsewhere"
     outside.mkdir()
     (project.folder / "link").symlink_to(outside)
@@ -88,7 +88,7 @@ def test_writes_by_relative_paths_run_and_leave_the_users_files_alone(project, r
     report = project.check(cells)
     assert state(project.root / "project") | state(outside) == before
     assert report.verdict == "same", report
-    assert route in report.protection
+    assert sandbox in report.protection
 
 
 def test_under_bubblewrap_so_do_writes_by_absolute_paths(project, bubblewrap):
@@ -127,7 +127,7 @@ def test_a_bubblewrap_without_overlays_binds_a_copy_and_refuses_other_writes(
     assert not project.risks
 
 
-def test_the_copy_route_asks_first_and_lists_side_effects(project, copy):
+def test_a_copy_asks_first_and_lists_side_effects(project, copy):
     project.allowed.clear()
     target = project.root / "result.txt"
     verifier = project.verifier()

@@ -65,7 +65,7 @@ def test_what_varies_by_itself_is_unchecked_and_hides_no_other_change(project):
     assert [d.variable for d in project.check(code % 1, code % 2).differences] == ["x"]
 
 
-def test_an_interrupt_ends_everything_that_was_started(project, route):
+def test_an_interrupt_ends_everything_that_was_started(project, sandbox):
     started = []
 
     def interrupt(line):

@@ -63,7 +63,7 @@ def test_a_parquet_file_is_compared_as_a_table(report):
     assert (found.column, found.row, found.before, found.after) == ("value", 1, "1", "2")
 
 
-def test_a_dropped_write_and_a_new_deletion_are_changes(project, route):
+def test_a_dropped_write_and_a_new_deletion_are_changes(project, sandbox):
     for name in ("out.txt", "keep.txt", "old/a.txt"):
         (project.folder / name).parent.mkdir(exist_ok=True)
         (project.folder / name).write_text("result")
@@ -76,7 +76,7 @@ def test_a_dropped_write_and_a_new_deletion_are_changes(project, route):
     assert changed == ["file keep.txt", "file old", "file out.txt"]
 
 
-def test_a_write_that_sqlite_has_only_logged_is_compared_and_a_read_is_not(project, route):
+def test_a_write_that_sqlite_has_only_logged_is_compared_and_a_read_is_not(project, sandbox):
     for name in ("read.db", "logged.db"):
         with contextlib.closing(sqlite3.connect(project.folder / name)) as database:
             database.executescript("pragma journal_mode=wal; create table t(a)")

@@ -18,14 +18,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..masks import mask
-from ..record import Node, Place
+from ..record import Layout, Node
 from .blobs import CHUNK_BYTES
 from .snapshot import Snapshots, printable
 
 Listing = dict[str, tuple[int, ...]]
 
 _GONE, _REPLACED_FOLDER = (), (0,)
-_PACKED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DATES = {
     ".svg": re.compile(rb"<dc:date>[^<]*</dc:date>"),
     ".pdf": re.compile(rb"/(?:CreationDate|ModDate) ?\([^)]*\)"),
@@ -37,10 +37,10 @@ _LIBRARY_FOLDERS = {".cache", ".config", ".ipython", ".keras", ".matplotlib", ".
 _PART_NAME = re.compile(r"[0-9a-f]{32}(?=-\d+\.parquet$)")
 
 
-def stage(files: Mapping[str, str | None], place: Place) -> None:
+def stage(files: Mapping[str, str | None], layout: Layout) -> None:
     """Put this side's version of each edited file in place."""
     for name, text in files.items():
-        path = Path(place.own(name))
+        path = Path(layout.own(name))
         if text is None:
             path.unlink(missing_ok=True)
             continue
@@ -50,13 +50,13 @@ def stage(files: Mapping[str, str | None], place: Place) -> None:
         os.utime(path, (10**9, 10**9))
 
 
-def listing(place: Place) -> Listing:
+def listing(layout: Layout) -> Listing:
     found: Listing = {}
-    for root, known_as in place.written.items():
+    for root, known_as in layout.written.items():
         for folder, folders, names in os.walk(root):
             seen_as = Path(known_as, Path(folder).relative_to(root))
-            folders[:] = [name for name in folders if not _is_cache(seen_as / name, place)]
-            if folder != root and _hides_what_was_there(folder):
+            folders[:] = [name for name in folders if not _is_cache(seen_as / name, layout)]
+            if folder != root and _is_opaque(folder):
                 found[str(seen_as)] = _REPLACED_FOLDER
             for name in names:
                 with contextlib.suppress(FileNotFoundError):
@@ -71,21 +71,21 @@ def _state(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
-def _hides_what_was_there(folder: str) -> bool:
+def _is_opaque(folder: str) -> bool:
     if sys.platform == "linux":
         with contextlib.suppress(OSError):
             return os.getxattr(folder, "user.overlay.opaque") == b"y"
     return False
 
 
-def _is_cache(folder: Path, place: Place) -> bool:
+def _is_cache(folder: Path, layout: Layout) -> bool:
     libraries_own = folder.parent == Path.home() and folder.name in _LIBRARY_FOLDERS
-    holds_notebook = Path(place.folder).is_relative_to(folder)
+    holds_notebook = Path(layout.folder).is_relative_to(folder)
     return folder.name == "__pycache__" or (libraries_own and not holds_notebook)
 
 
-def changes(at_start: Listing, place: Place, only_read: set[str]) -> Listing:
-    now = listing(place)
+def changes(at_start: Listing, layout: Layout, only_read: set[str]) -> Listing:
+    now = listing(layout)
     return {name: now.get(name, _GONE) for name in _changed(at_start, now, only_read)}
 
 
@@ -110,97 +110,105 @@ def _changed(at_start: Listing, now: Listing, only_read: set[str]) -> Iterator[s
             yield name
 
 
-def written(changed: Listing, place: Place, take: Snapshots) -> dict[str, Node]:
+def written(changed: Listing, layout: Layout, snapshots: Snapshots) -> dict[str, Node]:
     found: dict[str, list[Node]] = {}
     for name, state in sorted(changed.items()):
         if state in (_GONE, _REPLACED_FOLDER):
-            node = take.node("deleted file" if state == _GONE else "replaced folder")
+            node = snapshots.node("deleted file" if state == _GONE else "replaced folder")
         else:
-            node = _file(take, Path(name))
-        found.setdefault(printable(_PART_NAME.sub("*", place.real(name))), []).append(node)
-    return {name: _together(take, nodes) for name, nodes in found.items()}
+            node = _file(snapshots, Path(name))
+        found.setdefault(printable(_PART_NAME.sub("*", layout.real(name))), []).append(node)
+    return {name: _merged(snapshots, nodes) for name, nodes in found.items()}
 
 
-def _together(take: Snapshots, nodes: list[Node]) -> Node:
+def _merged(snapshots: Snapshots, nodes: list[Node]) -> Node:
     ordered = sorted(nodes, key=lambda node: node.digest)
     parts = [(f"[{position}]", node) for position, node in enumerate(ordered)]
-    return take.node("files", parts=parts) if len(nodes) > 1 else nodes[0]
+    return snapshots.node("files", parts=parts) if len(nodes) > 1 else nodes[0]
 
 
-def _file(take: Snapshots, path: Path) -> Node:
-    take.take(None, path.name)
+def _file(snapshots: Snapshots, path: Path) -> Node:
+    snapshots.take(None, path.name)
     if path.is_symlink():
-        return take.node("link", str(path.readlink()))
+        return snapshots.node("link", str(path.readlink()))
     if not path.is_file():
-        return take.node("special file")
+        return snapshots.node("special file")
     # A file that its name or first bytes misdescribe is compared as it is.
     with contextlib.suppress(Exception):
-        if node := _by_format(take, path):
+        if node := _by_format(snapshots, path):
             return node
     try:
         with path.open("rb") as file:
-            return _stream(take, path.name, file)
+            return _stream(snapshots, path.name, file)
     except OSError:
-        return take.opaque("unreadable")
+        return snapshots.opaque("unreadable")
 
 
-def _by_format(take: Snapshots, path: Path) -> Node | None:
+def _by_format(snapshots: Snapshots, path: Path) -> Node | None:
     with path.open("rb") as file:
         start = file.read(16)
     if start.startswith(b"PAR1"):
         import pyarrow.parquet
 
         table = pyarrow.parquet.ParquetFile(path).read()
-        metadata = take.of((table.schema.metadata or {}).get(b"pandas"))
-        return take.node("parquet", parts=[("", take.of(table)), (".metadata", metadata)])
+        metadata = snapshots.of((table.schema.metadata or {}).get(b"pandas"))
+        return snapshots.node("parquet", parts=[("", snapshots.of(table)), (".metadata", metadata)])
     if start.startswith(b"SQLite format 3"):
         import sqlite3
 
         with contextlib.closing(sqlite3.connect(path, timeout=0)) as database:
-            return take.lines("database", (), database.iterdump())
+            return snapshots.lines("database", (), database.iterdump())
     if start.startswith((b"\x89PNG", b"\xff\xd8\xff")):
         from PIL import Image
 
         with Image.open(path) as image:
-            node = take.of(image)
+            node = snapshots.of(image)
         # Sixteen bits a channel would be cut to eight.
         return node if node.blob and path.read_bytes()[24:25] != b"\x10" else None
     if start.startswith(b"\x93NUMPY"):
         import numpy
 
-        return take.of(numpy.load(path, mmap_mode="r"))
+        return snapshots.of(numpy.load(path, mmap_mode="r"))
     if start.startswith(b"PK"):
         with zipfile.ZipFile(path) as archive:
             names = sorted(archive.namelist())
-            parts = [(f"/{name}", _stream(take, name, archive.open(name))) for name in names]
-        return take.node("archive", parts=parts)
+            parts = [(f"/{name}", _stream(snapshots, name, archive.open(name))) for name in names]
+        return snapshots.node("archive", parts=parts)
     if path.name.endswith((".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")):
-        return _tar(take, path)
-    if path.suffix in _PACKED:
-        with _PACKED[path.suffix](path) as file:
-            return take.node(f"{path.suffix} file", parts=[("", _stream(take, path.stem, file))])
+        return _tar(snapshots, path)
+    if path.suffix in _COMPRESSED:
+        with _COMPRESSED[path.suffix](path) as file:
+            return snapshots.node(
+                f"{path.suffix} file", parts=[("", _stream(snapshots, path.stem, file))]
+            )
     return None
 
 
-def _tar(take: Snapshots, path: Path) -> Node:
+def _tar(snapshots: Snapshots, path: Path) -> Node:
     import tarfile
 
     parts = []
     with tarfile.open(path) as archive:
         for member in archive:
             file = archive.extractfile(member) if member.isfile() else None
-            node = _stream(take, member.name, file) if file else take.node("link", member.linkname)
+            node = (
+                _stream(snapshots, member.name, file)
+                if file
+                else snapshots.node("link", member.linkname)
+            )
             parts.append((f"/{member.name}", node))
-    return take.node("archive", parts=sorted(parts, key=lambda part: part[0]))
+    return snapshots.node("archive", parts=sorted(parts, key=lambda part: part[0]))
 
 
-def _stream(take: Snapshots, name: str, file: IO[bytes]) -> Node:
+def _stream(snapshots: Snapshots, name: str, file: IO[bytes]) -> Node:
     chunks: Iterator[bytes] = iter(functools.partial(file.read, CHUNK_BYTES), b"")
     for ending, dates in _DATES.items():
         if name.endswith(ending):
-            return take.bulk("file", "bytes", (), [dates.sub(b"", file.read())])
+            return snapshots.bulk("file", "bytes", (), [dates.sub(b"", file.read())])
     try:
-        return take.text("text file", map(mask, codecs.iterdecode(chunks, "utf-8")))
+        return snapshots.text("text file", map(mask, codecs.iterdecode(chunks, "utf-8")))
     except UnicodeDecodeError:
         file.seek(0)
-        return take.bulk("file", "bytes", (), iter(functools.partial(file.read, CHUNK_BYTES), b""))
+        return snapshots.bulk(
+            "file", "bytes", (), iter(functools.partial(file.read, CHUNK_BYTES), b"")
+        )

@@ -10,8 +10,8 @@ import sys
 from pathlib import Path
 
 from ..inputs import SITE_FOLDERS
-from ..record import CHANNEL_VARIABLE, Job, Place, Record
-from . import files, probes, seeds
+from ..record import CHANNEL_VARIABLE, Job, Layout, Record
+from . import files, instrumentation, seeds
 from .blobs import BlobWriter
 from .snapshot import Snapshots
 from .watcher import Watcher
@@ -27,19 +27,19 @@ def _run_job() -> None:
     # Imports and plots make many objects and little garbage.
     gc.set_threshold(50_000, 20, 100)
     channel = Path(os.environ[CHANNEL_VARIABLE])
-    place, imports = Place.from_json(sys.stdin.readline()), json.loads(sys.stdin.readline())
+    layout, imports = Layout.from_json(sys.stdin.readline()), json.loads(sys.stdin.readline())
     record = Record()
-    snapshots = Snapshots(BlobWriter(channel / "blobs"), place, record.opaque)
+    snapshots = Snapshots(BlobWriter(channel / "blobs"), layout, record.opaque)
     seeds.fix()
 
     from .shell import RecordingShell
 
     shell = RecordingShell.create(record, snapshots, channel)
-    os.chdir(place.folder)
-    sys.path[:] = [_own_import_path(entry, place) for entry in sys.path]
-    watcher = Watcher(place, record, channel)
+    os.chdir(layout.folder)
+    sys.path[:] = [_own_import_path(entry, layout) for entry in sys.path]
+    watcher = Watcher(layout, record, channel)
     watcher.start()
-    if imports and not _import_without_trace(imports):
+    if imports and not _preload(imports):
         return
     if not sys.stdin.readline():
         return
@@ -47,9 +47,9 @@ def _run_job() -> None:
     sys.path.insert(_first_site_folder(), "")
     watcher.begin(job.files)
     with watcher.paused():
-        files.stage(job.files, place)
-        at_start = files.listing(place)
-    probes.install(shell, job, place, snapshots, record)
+        files.stage(job.files, layout)
+        at_start = files.listing(layout)
+    instrumentation.install(shell, job, layout, snapshots, record)
     process = os.getpid()
     shell.run_all(job, watcher)
     if os.getpid() != process:
@@ -57,11 +57,11 @@ def _run_job() -> None:
     watcher.finish()
     if not record.failure:
         shell.record_variables()
-        probes.finish()
-    changed = files.changes(at_start, place, watcher.only_read())
+        instrumentation.finish()
+    changed = files.changes(at_start, layout, watcher.only_read())
     watcher.record_access(files.modified(changed, watcher.began_ns))
     if not record.failure:
-        record.files = files.written(changed, place, snapshots)
+        record.files = files.written(changed, layout, snapshots)
     snapshots.blobs.close()
     (channel / "record").write_bytes(record.to_json().encode())
 
@@ -71,13 +71,13 @@ def _first_site_folder() -> int:
     return next((n for n, entry in enumerate(sys.path) if Path(entry).name in SITE_FOLDERS), 0)
 
 
-def _own_import_path(entry: str, place: Place) -> str:
+def _own_import_path(entry: str, layout: Layout) -> str:
     """A project that is installed in place must be imported from the copy."""
-    copied = any(Path(entry).is_relative_to(root) for root in place.copied)
-    return place.own(entry) if copied and Path(place.own(entry)).exists() else entry
+    copied = any(Path(entry).is_relative_to(root) for root in layout.copied)
+    return layout.own(entry) if copied and Path(layout.own(entry)).exists() else entry
 
 
-def _import_without_trace(imports: list[str]) -> bool:
+def _preload(imports: list[str]) -> bool:
     """An import that prints or draws random numbers has to happen in its own cell."""
     for statement in imports:
         with contextlib.suppress(Exception):

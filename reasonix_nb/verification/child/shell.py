@@ -22,8 +22,8 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from ..masks import mask
-from ..record import Failure, Job, Node, Record, Shown
-from . import libraries, probes
+from ..record import Failure, Job, Node, Output, Record
+from . import instrumentation, libraries
 from .snapshot import CODE, HANDLE, Snapshots, printable
 from .watcher import Watcher
 
@@ -106,7 +106,7 @@ class RecordingShell(InteractiveShell):
 
     def init_display_formatter(self) -> None:
         self.display_formatter = _Formatter(parent=self)
-        self._updatable: dict[str, list[Shown]] = {}
+        self._updatable: dict[str, list[Output]] = {}
 
     def init_virtualenv(self) -> None:
         """The interpreter is already the user's."""
@@ -121,7 +121,7 @@ class RecordingShell(InteractiveShell):
         self.watcher, self._may_fail = watcher, job.may_fail
         held = {name: id(value) for name, value in self.user_ns.items()}
         for self.cell, code in enumerate(job.cells):
-            probes.announce(f"cell {self.cell}")
+            instrumentation.log_event(f"cell {self.cell}")
             result = self.run_cell(code, store_history=True)
             self._failed(result.error_before_exec or result.error_in_exec)
             self.record.stdout_ends.append(os.fstat(1).st_size)
@@ -170,7 +170,7 @@ class RecordingShell(InteractiveShell):
             for shown in self._updatable.get(identity or "", ()):
                 shown.value, shown.text = node, text
             return
-        shown = Shown(self.cell, node, text)
+        shown = Output(self.cell, node, text)
         (self.record.figures if node.kind == "figure" else self.record.displays).append(shown)
         if identity:
             self._updatable.setdefault(identity, []).append(shown)
@@ -197,7 +197,7 @@ class RecordingShell(InteractiveShell):
         whole = f"{type(error).__name__}: {error}".removesuffix(": ")
         if self.cell in self._may_fail:
             node = self.snapshots.node("error", mask(_CELL_NAME.sub("", whole)))
-            record.errors.append(Shown(self.cell, node))
+            record.errors.append(Output(self.cell, node))
         else:
             record.failure = Failure(self.cell, self.snapshots.node("", whole[:2000]).text)
 

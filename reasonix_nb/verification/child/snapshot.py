@@ -22,7 +22,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ..masks import mask, timings
-from ..record import Blob, Node, Place
+from ..record import Blob, Layout, Node
 from . import libraries
 from .blobs import MAX_BYTES, BlobWriter
 
@@ -32,7 +32,7 @@ MAX_PARTS = 1000
 """A longer container is stored as one line an item."""
 
 _PLAIN = {type(None), bool, int, float, complex, str, bytes}
-_TOLD_BY_REPR = (
+_COMPARED_BY_REPR = (
     datetime.date,
     datetime.time,
     datetime.timedelta,
@@ -55,14 +55,14 @@ def encoded(text: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Without the lone surrogates that no format can carry."""
+    """With lone surrogates escaped, since they cannot be encoded."""
     return text if text.isascii() else encoded(text).decode()
 
 
 class Snapshots:
-    def __init__(self, blobs: BlobWriter, place: Place, opaque: list[str]) -> None:
+    def __init__(self, blobs: BlobWriter, layout: Layout, opaque: list[str]) -> None:
         self.blobs = blobs
-        self._place = place
+        self._layout = layout
         self._opaque = opaque
         self._name = ""
         self._open: list[int] = []
@@ -100,10 +100,10 @@ class Snapshots:
         parts: Iterable[tuple[str, Node]] = (),
         blob: Blob | None = None,
     ) -> Node:
-        text = printable(self._place.real(text))
+        text = printable(self._layout.real(text))
         named: dict[str, Node] = {}
         for position, (label, part) in enumerate(parts):
-            label = printable(self._place.real(label))
+            label = printable(self._layout.real(label))
             named[f"{label} #{position}" if label in named else label] = part
         content = [(label, part.digest) for label, part in named.items()]
         whole = (kind, text, content, blob and (blob.form, blob.shape, blob.digest))
@@ -121,7 +121,7 @@ class Snapshots:
         return self.node(kind, blob=self.blobs.add(form, shape, chunks, self._limit))
 
     def text(self, kind: str, pieces: Iterable[str]) -> Node:
-        return self.bulk(kind, "text", (), (encoded(self._place.real(text)) for text in pieces))
+        return self.bulk(kind, "text", (), (encoded(self._layout.real(text)) for text in pieces))
 
     def lines(self, kind: str, shape: tuple[int, ...], items: Iterable[object]) -> Node:
         return self.bulk(kind, "lines", shape, self._batches(iter(items)))
@@ -134,7 +134,7 @@ class Snapshots:
     def _batches(self, items: Iterator[object]) -> Iterator[bytes]:
         while batch := list(itertools.islice(items, 10_000)):
             lines = map(repr if set(map(type, batch)) <= _PLAIN else self._line, batch)
-            yield encoded(self._place.real("\n".join(lines) + "\n"))
+            yield encoded(self._layout.real("\n".join(lines) + "\n"))
 
     def _line(self, item: Any) -> str:
         if _is_plain(item):
@@ -158,7 +158,7 @@ class Snapshots:
             return self.bulk(kind.__name__, "bytes", (), [value])
         if kind is int and value.bit_length() > 4000:
             return self.node("int", hex(value))
-        if kind in _PLAIN or isinstance(value, _TOLD_BY_REPR):
+        if kind in _PLAIN or isinstance(value, _COMPARED_BY_REPR):
             return self.node(kind.__name__, repr(value))
         if kind in (list, tuple, deque):
             return self.sequence(kind.__name__, value)

@@ -1,4 +1,4 @@
-"""Learn which files a run reads and whether it reaches for the network. This protects nothing."""
+"""Learn which files a run reads and whether it uses the network. This protects nothing."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from stat import S_ISDIR
 from typing import Any
 
 from ..inputs import ABSENT, stamp
-from ..record import Place, Record
+from ..record import Layout, Record
 from .snapshot import printable
 
 MAX_INPUTS = 50_000
@@ -31,8 +31,8 @@ _OPENS_THROUGH_PYTHON = re.compile(
     r"|msgspec|markupsafe|psutil|yaml|rpds|zmq|tornado|wrapt|numexpr|bottleneck|orjson|regex|wcwidth"
     r"|pydantic_core|charset_normalizer|_cyutility|\w*__mypyc)(\.|$)|pyarrow\.(lib|_compute)$"
 )
-_OPENS_ITSELF = {"_dbm", "_gdbm", "_tkinter", "scipy.io._fast_matrix_market._fmm_core"}
-_ASKS_ABOUT_THE_MACHINE = re.compile(r"(\S*/)?(lscpu|uname|ldconfig|fc-list|sysctl)\b[^;|&<`$]*")
+_OPENS_NATIVELY = {"_dbm", "_gdbm", "_tkinter", "scipy.io._fast_matrix_market._fmm_core"}
+_SYSTEM_INFO_COMMAND = re.compile(r"(\S*/)?(lscpu|uname|ldconfig|fc-list|sysctl)\b[^;|&<`$]*")
 _NETWORK_TOOL = re.compile(
     r"(?:^|[;|&(]|-c )\s*(?:\S*/)?(?:curl|wget|ssh|scp|psql|mysql|redis-cli|gsutil|aws|kaggle)\s"
 )
@@ -46,8 +46,8 @@ _NOT_FILES = ("/proc/", "/sys/", "/dev/null", "/dev/urandom", "/dev/tty")
 class Watcher:
     """Fills in the record's inputs and network use, from audit events."""
 
-    def __init__(self, place: Place, record: Record, channel: Path) -> None:
-        self._place, self._record = place, record
+    def __init__(self, layout: Layout, record: Record, channel: Path) -> None:
+        self._layout, self._record = layout, record
         self._ignored = (*_NOT_FILES, str(channel))
         self._made: set[str] = set()
         self._read: set[str] = set()
@@ -64,11 +64,11 @@ class Watcher:
             "os.listdir": self._listed,
             "os.scandir": self._listed,
             "os.mkdir": self._making_folder,
-            "os.remove": lambda path, *_: self._saw("file", path),
-            "os.rename": lambda path, *_: self._saw("file", path),
+            "os.remove": lambda path, *_: self._accessed("file", path),
+            "os.rename": lambda path, *_: self._accessed("file", path),
             "os.system": self.spawned,
-            "os.fork": lambda: self._unknown("it starts other processes"),
-            "os.forkpty": lambda: self._unknown("it starts other processes"),
+            "os.fork": lambda: self._inputs_unknown("it starts other processes"),
+            "os.forkpty": lambda: self._inputs_unknown("it starts other processes"),
             "os.posix_spawn": lambda _, command, *__: self.spawned(command),
             "subprocess.Popen": lambda _, command, *__: self.spawned(command),
             "sqlite3.connect": self._opened_database,
@@ -78,11 +78,11 @@ class Watcher:
             "socket.gethostbyname": self._looked_up,
         }
 
-        def hear(event: str, arguments: tuple[Any, ...]) -> None:
+        def audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and not self._paused:
                 handlers[event](*arguments)
 
-        sys.addaudithook(hear)
+        sys.addaudithook(audit_hook)
         # Asking whether a file exists raises no audit event.
         for module, names in ((os, "stat lstat access"), (os.path, "exists isfile isdir")):
             for name in names.split():
@@ -100,21 +100,21 @@ class Watcher:
     def finish(self) -> None:
         self._paused = True
         for entry in sys.path:
-            self._note("modules", entry or ".")
+            self._add_input("modules", entry or ".")
         for name, module in list(sys.modules.items()):
-            # Not getattr, which would wake a lazy module.
+            # Not getattr, which would load a lazy module.
             file = inspect.getattr_static(module, "__file__", None)
             if isinstance(file, str):
-                self._note("file", file)
+                self._add_input("file", file)
                 if _may_read_unseen(name, file):
-                    self._unknown(f"{name} can read files unseen")
+                    self._inputs_unknown(f"{name} can read files unseen")
         if _has_workers():
-            self._unknown("it starts other processes")
+            self._inputs_unknown("it starts other processes")
         self._record.modules = [name for name in list(sys.modules) if name.isidentifier()]
 
     def record_access(self, modified: Iterable[str]) -> None:
         """`modified` adds the writes that raise no audit event."""
-        record, real = self._record, self._place.real
+        record, real = self._record, self._layout.real
         record.read = [printable(real(path)) for path in self._read]
         record.written = [printable(real(p)) for p in {*self._made, *self._written, *modified}]
 
@@ -125,16 +125,16 @@ class Watcher:
     def spawned(self, command: Any) -> None:
         words = command if isinstance(command, (list, tuple)) else [command]
         text = printable(" ".join(map(os.fsdecode, words)))
-        if not _ASKS_ABOUT_THE_MACHINE.fullmatch(text):
-            self._unknown("it runs other programs")
+        if not _SYSTEM_INFO_COMMAND.fullmatch(text):
+            self._inputs_unknown("it runs other programs")
         if _NETWORK_TOOL.search(text):
-            self._reached(text)
+            self._used_network(text)
 
     def _watched(self, function: Any) -> Any:
         @functools.wraps(function)
         def watched(*arguments: Any, **options: Any) -> Any:
             if arguments and not self._paused and options.get("dir_fd") is None:
-                self._saw("file", arguments[0])
+                self._accessed("file", arguments[0])
             return function(*arguments, **options)
 
         for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
@@ -150,12 +150,12 @@ class Watcher:
             if flags & (os.O_TRUNC | os.O_EXCL):
                 self._made.add(path)
             elif not _importing():
-                self._note("file", path)
+                self._add_input("file", path)
                 (self._appending if flags & os.O_WRONLY else self._reading)(path)
             elif path.endswith((".py", ".pyc")):
                 # A module that fails, or is loaded by its path, is not in `sys.modules` at the end.
                 source = source_from_cache(path) if path.endswith(".pyc") else path
-                self._note("file", source)
+                self._add_input("file", source)
                 self._reading(source)
 
     def _reading(self, path: str) -> None:
@@ -177,43 +177,43 @@ class Watcher:
         return is_older and path not in self._made and not S_ISDIR(status.st_mode)
 
     def _making_folder(self, path: Any, *_: object) -> None:
-        self._saw("file", path)
+        self._accessed("file", path)
         with contextlib.suppress(OSError):
             if stamp("file", _absolute(path)) == ABSENT:
                 self._written.add(_absolute(path))
 
     def _opened_database(self, path: Any) -> None:
-        self._unknown("it opens a database")
+        self._inputs_unknown("it opens a database")
         path = os.path.normpath(_absolute(path))
         self._databases.setdefault(path, stamp("file", path))
         if self._is_as_found(path):
-            self._note("file", path)
+            self._add_input("file", path)
             self._read.add(path)
 
     def _listed(self, path: Any) -> None:
         if not _importing():
-            self._saw("list", path or ".")
+            self._accessed("list", path or ".")
 
-    def _saw(self, way: str, path: Any) -> None:
+    def _accessed(self, kind: str, path: Any) -> None:
         if isinstance(path, (str, bytes, os.PathLike)):
             with contextlib.suppress(OSError):
-                self._note(way, path)
+                self._add_input(kind, path)
 
-    def _note(self, way: str, path: Any) -> None:
+    def _add_input(self, kind: str, path: Any) -> None:
         path = _absolute(path)
-        real = self._place.real(path)
-        key = f"{way}:{printable(real)}"
-        if self._place.copied and os.path.normpath(path) in self._edited:
+        real = self._layout.real(path)
+        key = f"{kind}:{printable(real)}"
+        if self._layout.copied and os.path.normpath(path) in self._edited:
             self._record.read_outside_copy = printable(path)
         inputs = self._record.inputs
         if key in inputs or path in self._made or real.startswith(self._ignored):
             return
         if len(inputs) >= MAX_INPUTS or printable(path) != path:
-            self._unknown("it reads more files than can be followed")
+            self._inputs_unknown("it reads more files than can be followed")
             return
         # Stamping a folder lists it, which would bring us back here.
         inputs[key] = ""
-        inputs[key] = stamp(way, real if way == "modules" else path)
+        inputs[key] = stamp(kind, real if kind == "modules" else path)
 
     def _connected(self, _: object, address: Any) -> None:
         if isinstance(address, tuple):
@@ -223,21 +223,21 @@ class Watcher:
             name = os.fsdecode(address)
             own, tables = re.escape(" " + name.replace("\0", "@")) + "\n", ["unix"]
         # With the network cut, these tables hold only the servers that the notebook started.
-        files = [Path("/proc/net", table) for table in tables if self._place.network_cut]
+        files = [Path("/proc/net", table) for table in tables if self._layout.network_cut]
         if not any(file.exists() and re.search(own, file.read_text()) for file in files):
-            self._reached(name)
+            self._used_network(name)
 
     def _looked_up(self, host: Any, *_: object) -> None:
         host = os.fsdecode(host) if host else host
         if host not in _THIS_HOST and host != sys.modules["_socket"].gethostname():
-            self._reached(host)
+            self._used_network(host)
 
-    def _reached(self, what: str) -> None:
-        self._unknown("it uses the network")
+    def _used_network(self, what: str) -> None:
+        self._inputs_unknown("it uses the network")
         if what not in self._record.network and len(self._record.network) < 20:
             self._record.network.append(printable(what))
 
-    def _unknown(self, why: str) -> None:
+    def _inputs_unknown(self, why: str) -> None:
         self._record.unknown_inputs = self._record.unknown_inputs or why
 
 
@@ -266,7 +266,7 @@ def _is_standard(name: str, file: str) -> bool:
 
 
 def _may_read_unseen(name: str, file: str) -> bool:
-    if name in _OPENS_ITSELF:
+    if name in _OPENS_NATIVELY:
         return True
     compiled = file.endswith(tuple(EXTENSION_SUFFIXES))
     known = _is_standard(name, file) or _OPENS_THROUGH_PYTHON.match(name)

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from reasonix_nb.verification.comparison.numbers import lines_close
 from reasonix_nb.verification.comparison.values import ABSENT, Values, excerpts, shared_start
 from reasonix_nb.verification.masks import mask
-from reasonix_nb.verification.record import Record, Shown
+from reasonix_nb.verification.record import Output, Record
 from reasonix_nb.verification.report import Difference
 
 Located = tuple[Hashable, int | None, int | None, Difference]
@@ -60,7 +60,7 @@ def printed(old: Record, new: Record, values: Values) -> Iterator[Located]:
         yield ("stdout", i), before.cell(i), after.cell(j), difference
 
 
-def shown(name: str, old: list[Shown], new: list[Shown], values: Values) -> Iterator[Located]:
+def shown(name: str, old: list[Output], new: list[Output], values: Values) -> Iterator[Located]:
     keys = [[item.value.digest + item.text for item in side] for side in (old, new)]
     for i, j in _unmatched(*keys):
         before, after = None if i is None else old[i], None if j is None else new[j]

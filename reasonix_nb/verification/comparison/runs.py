@@ -21,13 +21,13 @@ class Comparison:
         runs: tuple[Result, Result],
         sides: tuple[Side, Side],
         folder: Path,
-        working_names: set[tuple[str, str]],
+        local_names: set[tuple[str, str]],
         earlier: dict[str, list[str]],
     ) -> None:
         self._old, self._new = old, new = runs[0].record, runs[1].record
         self._folder = folder
         self._values = values = Values(*runs)
-        self._variables = Variables(old, new, *sides, values, working_names, earlier)
+        self._variables = Variables(old, new, *sides, values, local_names, earlier)
         located = (
             *self._variables.differences(),
             *outputs.shown("output", old.displays, new.displays, values),
@@ -55,7 +55,7 @@ class Comparison:
                 yield ("file", name, found.column), None, None, found
 
     @property
-    def extent(self) -> str:
+    def coverage(self) -> str:
         """What was compared. Empty if nothing was."""
         old = self._old
         counts = {

@@ -32,12 +32,12 @@ def summary(node: Node | None) -> str:
 
 
 def shared_start(old: Sequence[str], new: Sequence[str]) -> int:
-    parting = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(parting, min(len(old), len(new)))
+    differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 def excerpts(before: str, after: str) -> tuple[str, str]:
-    """Both texts, from a little ahead of where they part."""
+    """Both texts, from a little before their first difference."""
     start = max(0, shared_start(before, after) - 40)
     if before.rstrip("\r\n") != after.rstrip("\r\n"):
         before, after = before.rstrip("\r\n"), after.rstrip("\r\n")

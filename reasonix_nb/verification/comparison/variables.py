@@ -23,7 +23,7 @@ class Variables:
     original: Side
     draft: Side
     values: Values
-    working_names: set[tuple[str, str]]
+    local_names: set[tuple[str, str]]
     earlier: dict[str, list[str]]
     compared: int = 0
     gone: list[str] = field(default_factory=list)
@@ -32,7 +32,7 @@ class Variables:
     def __post_init__(self) -> None:
         fresh = self.new.variables.items()
         self._added = {name: node for name, node in fresh if name not in self.old.variables}
-        self._unclaimed = dict(self._added)
+        self._unmatched = dict(self._added)
 
     def differences(self) -> Iterator[Located]:
         left = []
@@ -40,32 +40,32 @@ class Variables:
             if name in self.new.variables:
                 self.compared += node.kind != "opaque"
                 yield from self._by_name(name, node)
-            elif self._is_held(name, node):
+            elif self._has_value(name, node):
                 self.compared += node.kind != "opaque"
             else:
                 left.append(name)
         for name in left:
-            yield from self._vanished(name, self.old.variables[name])
+            yield from self._removed(name, self.old.variables[name])
 
     def _by_name(self, name: str, node: Node) -> Iterator[Located]:
         now = self.new.variables[name]
-        # The original used one name for two things, and the draft has given the second a home.
+        # The original used one name for two things, and the draft has renamed the second.
         was_reused = now.digest != node.digest and now.digest in self.earlier.get(name, ())
-        if was_reused and self._is_held(name, node, at_work=True):
+        if was_reused and self._has_value(name, node, only_locals=True):
             self.reused.append(name)
         else:
             yield from self._located(name, name, self.values.compare(name, node, now))
 
-    def _is_held(self, name: str, node: Node, *, at_work: bool = False) -> bool:
+    def _has_value(self, name: str, node: Node, *, only_locals: bool = False) -> bool:
         """Whether the draft has this value under a new name, or inside an edited function."""
-        for other in sorted(self._added, key=lambda other: other not in self._unclaimed):
+        for other in sorted(self._added, key=lambda other: other not in self._unmatched):
             if self._equal(node, self._added[other]):
-                self._unclaimed.pop(other, None)
+                self._unmatched.pop(other, None)
                 return True
         return any(
             self._equal(node, local.value)
             for local in self.new.locals
-            if not at_work or (local.function, local.name) in self.working_names
+            if not only_locals or (local.function, local.name) in self.local_names
             # A small number turns up everywhere, so it counts only under its own name.
             if local.name == name or node.parts or node.blob or not self._locals_named(name)
         )
@@ -76,29 +76,29 @@ class Variables:
     def _locals_named(self, name: str) -> list[Local]:
         return [local for local in self.new.locals if local.name == name]
 
-    def _vanished(self, name: str, node: Node) -> Iterator[Located]:
+    def _removed(self, name: str, node: Node) -> Iterator[Located]:
         if locals_ := self._locals_named(name):
             label = f"{name} (in {locals_[-1].function})"
             yield from self._located(
                 name, name, self.values.compare(label, node, locals_[-1].value)
             )
-        elif other := self._successor(name, node):
-            found = self.values.compare(f"{name} (now {other})", node, self._unclaimed.pop(other))
+        elif other := self._renamed_to(name, node):
+            found = self.values.compare(f"{name} (now {other})", node, self._unmatched.pop(other))
             detail = "renamed and changed"
             found = [replace(d, detail=", ".join(filter(None, [detail, d.detail]))) for d in found]
             yield from self._located(name, other, found)
         else:
             self.gone.append(name)
 
-    def _successor(self, name: str, node: Node) -> str | None:
-        """A new variable that is built like the vanished one, or computed by much the same code."""
+    def _renamed_to(self, name: str, node: Node) -> str | None:
+        """A new variable with the structure of the removed one, or with much the same code."""
         was = [_NUMBER.sub("0", code) for code in self.original.assignments(name)]
-        for other, candidate in self._unclaimed.items():
+        for other, candidate in self._unmatched.items():
             now = [_NUMBER.sub("0", code) for code in self.draft.assignments(other)]
             ratios = (
                 difflib.SequenceMatcher(None, a[:500], b[:500]).ratio() for a in was for b in now
             )
-            if _built_alike(node, candidate) or any(ratio > 0.6 for ratio in ratios):
+            if _same_structure(node, candidate) or any(ratio > 0.6 for ratio in ratios):
                 return other
         return None
 
@@ -122,7 +122,7 @@ class Variables:
         return bound
 
 
-def _built_alike(old: Node, new: Node) -> bool:
+def _same_structure(old: Node, new: Node) -> bool:
     if old.kind != new.kind or old.kind in ("list", "tuple"):
         return False
     if old.blob and new.blob:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from reasonix_nb.verification.record import CHANNEL_VARIABLE, Place
+from reasonix_nb.verification.record import CHANNEL_VARIABLE, Layout
 from reasonix_nb.verification.sandbox.copy import Copy
 from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Launch
 from reasonix_nb.verification.scratch import remove
@@ -23,6 +23,8 @@ _MAX_LAYERS = 200
 
 @dataclass(frozen=True)
 class Bubblewrap:
+    """The mounts and network access for one notebook's runs."""
+
     program: str
     folder: Path
     cache: Path
@@ -70,15 +72,15 @@ class Bubblewrap:
         finally:
             remove(trial)
 
-    def launch(self, scratch: Path, tick: Callable[[], None]) -> Launch:
-        place = Place(str(self.folder), {}, network_cut=self.network is None)
+    def launch(self, scratch: Path, heartbeat: Callable[[], None]) -> Launch:
+        layout = Layout(str(self.folder), {}, network_cut=self.network is None)
         variables = {CHANNEL_VARIABLE: _CHANNEL, "PWD": str(self.folder)}
         command: list[str | Path] = [self.program, "--die-with-parent", "--new-session"]
         command += ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
         if os.getuid() == 0:
-            # Root keeps its say over files, but not the power to undo the mounts.
-            for power in ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN"):
-                command += ["--cap-add", power]
+            # Root keeps its file capabilities, but cannot undo the mounts.
+            for capability in ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN"):
+                command += ["--cap-add", capability]
         command += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
         for number, layer in enumerate(self.layers):
             upper, work = scratch / f"upper{number}", scratch / f"work{number}"
@@ -86,12 +88,12 @@ class Bubblewrap:
             work.mkdir()
             command += ["--overlay-src", layer, "--overlay", upper, work, layer]
             command += ["--ro-bind", upper, f"{_CHANNEL}/{upper.name}"]
-            place.written[f"{_CHANNEL}/{upper.name}"] = str(layer)
+            layout.written[f"{_CHANNEL}/{upper.name}"] = str(layer)
         if self.copy:
-            copied = self.copy.make(scratch / "tree", tick)
+            copied = self.copy.make(scratch / "tree", heartbeat)
             for root in self.copy.roots:
                 command += ["--bind", copied.own(str(root)), os.path.realpath(root)]
-                place.written[str(root)] = str(root)
+                layout.written[str(root)] = str(root)
             for path in self.copy.left_out:
                 command += ["--ro-bind", path, path]
         if not self._covers(Path(tempfile.gettempdir())):
@@ -99,7 +101,7 @@ class Bubblewrap:
         for name in CHANNEL_FILES:
             command += ["--bind", scratch / name, f"{_CHANNEL}/{name}"]
         command += ["--tmpfs", self.cache, *self._network(), "--chdir", self.folder, "--"]
-        return Launch(list(map(str, command)), variables, place)
+        return Launch(list(map(str, command)), variables, layout)
 
     def _network(self) -> Iterator[str]:
         """A socket cannot be reached through an overlay, but can through a read-only mount."""
@@ -142,7 +144,7 @@ def _layers(folder: Path) -> tuple[Path, ...]:
             return
         if path.is_symlink() or not path.is_dir():
             return
-        if path not in holds_a_mount and not _leads_through_others(path, own):
+        if path not in holds_a_mount and not _crosses_another_owner(path, own):
             found.append(path)
             return
         for child in sorted(path.iterdir()):
@@ -153,8 +155,8 @@ def _layers(folder: Path) -> tuple[Path, ...]:
     return tuple(found[:_MAX_LAYERS])
 
 
-def _leads_through_others(top: Path, goals: list[Path]) -> bool:
-    """Whether a folder between `top` and a goal has an owner whom the sandbox cannot name."""
+def _crosses_another_owner(top: Path, goals: list[Path]) -> bool:
+    """Whether a folder between `top` and a goal has an owner who is not mapped into the sandbox."""
     if os.getuid() == 0:
         return False
     between = {path for goal in goals for path in (goal, *goal.parents) if top in path.parents}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.verification.record import CHANNEL_VARIABLE, Place
+from reasonix_nb.verification.record import CHANNEL_VARIABLE, Layout
 from reasonix_nb.verification.sandbox.protocol import Launch
 
 MAX_BYTES = 2 * 2**30
@@ -24,13 +24,15 @@ class TooLarge(ReasonixError):
 
 
 class Copy:
+    """The fallback sandbox: each run gets its own copy of the project."""
+
     name = "a copy of the folder; absolute paths, databases and the network were not protected"
 
     def __init__(
-        self, folder: Path, cache: Path, code: Iterable[str], tick: Callable[[], None]
+        self, folder: Path, cache: Path, code: Iterable[str], heartbeat: Callable[[], None]
     ) -> None:
         """Looks at what there is to copy, and raises TooLarge as soon as it is too much."""
-        self._folder, self._cache, self._tick = folder, cache, tick
+        self._folder, self._cache, self._heartbeat = folder, cache, heartbeat
         self.roots = _roots(folder, [*code, *_modules_in(folder)])
         self.left_out: list[Path] = []
         self._folders: list[Path] = []
@@ -38,11 +40,11 @@ class Copy:
         self._links: dict[Path, Path] = {}
         self._bytes = 0
         for root in self.roots:
-            self._survey(root, ())
+            self._scan(root, ())
 
-    def _survey(self, path: Path, within: tuple[Path, ...]) -> None:
+    def _scan(self, path: Path, within: tuple[Path, ...]) -> None:
         """A link that leads out of the copy is replaced by what it leads to."""
-        self._tick()
+        self._heartbeat()
         is_link = path.is_symlink()
         real = within[-1] / path.name if within and not is_link else Path(os.path.realpath(path))
         inside = is_link and any(real.is_relative_to(root) for root in self.roots)
@@ -53,12 +55,12 @@ class Copy:
         elif path.is_file():
             self._files.append(path)
             self._bytes += path.stat().st_size
-        elif path.is_dir() and path != self._folder and self._is_not_the_projects(path):
+        elif path.is_dir() and path != self._folder and self._is_excluded(path):
             self.left_out.append(path)
         elif path.is_dir():
             self._folders.append(path)
             for child in path.iterdir():
-                self._survey(child, (*within, real))
+                self._scan(child, (*within, real))
         if self._bytes > MAX_BYTES or len(self._files) + len(self._folders) > MAX_FILES:
             raise TooLarge(
                 f"the files to copy from {', '.join(map(str, self.roots))} pass the limit of "
@@ -66,17 +68,17 @@ class Copy:
                 "to a smaller folder, or use Linux with bubblewrap 0.11, which copies nothing"
             )
 
-    def _is_not_the_projects(self, folder: Path) -> bool:
+    def _is_excluded(self, folder: Path) -> bool:
         is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
         return is_environment or folder.name in _LEFT_OUT or folder == self._cache
 
-    def make(self, tree: Path, tick: Callable[[], None]) -> Place:
+    def make(self, tree: Path, heartbeat: Callable[[], None]) -> Layout:
         """Each path keeps its whole length under `tree`, so that no `..` leads out of it."""
         anchor = self._folder.anchor.rstrip(os.sep)
-        place = Place("", {}, (str(tree), anchor), [str(root) for root in self.roots])
+        layout = Layout("", {}, (str(tree), anchor), [str(root) for root in self.roots])
 
         def own(path: Path) -> Path:
-            return Path(place.own(str(path)))
+            return Path(layout.own(str(path)))
 
         for folder in (*(root.parent for root in self.roots), *self._folders):
             own(folder).mkdir(parents=True, exist_ok=True)
@@ -84,19 +86,19 @@ class Copy:
             with file.open("rb") as source, own(file).open("wb") as target:
                 while chunk := source.read(8 * 2**20):
                     target.write(chunk)
-                    tick()
+                    heartbeat()
             shutil.copystat(file, own(file))
         for link, goal in self._links.items():
             own(link).symlink_to(os.path.relpath(goal, link.parent), goal.is_dir())
-        place.folder, place.written = str(own(self._folder)), {str(tree): str(tree)}
-        return place
+        layout.folder, layout.written = str(own(self._folder)), {str(tree): str(tree)}
+        return layout
 
-    def launch(self, scratch: Path, tick: Callable[[], None]) -> Launch:
-        place = self.make(scratch / "tree", tick)
-        temporary = Path(place.own(os.path.splitdrive(tempfile.gettempdir())[1]))
+    def launch(self, scratch: Path, heartbeat: Callable[[], None]) -> Launch:
+        layout = self.make(scratch / "tree", heartbeat)
+        temporary = Path(layout.own(os.path.splitdrive(tempfile.gettempdir())[1]))
         temporary.mkdir(parents=True, exist_ok=True)
-        variables = {CHANNEL_VARIABLE: str(scratch), "TMPDIR": str(temporary), "PWD": place.folder}
-        return Launch([], variables, place)
+        variables = {CHANNEL_VARIABLE: str(scratch), "TMPDIR": str(temporary), "PWD": layout.folder}
+        return Launch([], variables, layout)
 
 
 def _modules_in(folder: Path) -> list[str]:

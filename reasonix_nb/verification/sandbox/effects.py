@@ -1,4 +1,4 @@
-"""What in a notebook's code or failures looks like a reach beyond its own folder."""
+"""Likely side effects, found in a notebook's code and error messages."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from reasonix_nb.verification.record import Record
 from reasonix_nb.verification.report import clip
 from reasonix_nb.verification.sides import Side
 
-_SIGNS = {
+_SIDE_EFFECTS = {
     "absolute path": r"""['"](?:/[\w.]|~[/\\]|[A-Za-z]:[/\\]|\\\\\w)|expanduser|Path\.home""",
     "database": r"\b(?:to_sql|write_database|create_engine|execute\w*|MongoClient|connect)\(",
     "network": r"\b(?:https?|ftp|s3|gs)://|\b(?:requests|httpx|urllib|boto3|smtplib|wandb|mlflow)\.",
@@ -33,29 +33,33 @@ _REFUSED = re.compile(
 
 
 def side_effects(*sides: Side) -> tuple[str, ...]:
-    """One line for each line of code that looks like one. A list to judge by, not a proof."""
+    """One line for each line of code that looks like one. A heuristic, not a proof."""
     found: dict[str, str] = {}
     for side in sides:
         places = [*(where.name() for where in side.places), *side.files]
         for place, text in zip(places, [*side.code, *side.files.values()], strict=True):
             for line in (text or "").splitlines():
-                signs = [name for name, sign in _SIGNS.items() if re.search(sign, line[:2000])]
-                if signs and not line.lstrip().startswith("#"):
-                    entry = f"{place} ({', '.join(signs)}): {clip(line.strip())}"
+                effects = [
+                    name
+                    for name, pattern in _SIDE_EFFECTS.items()
+                    if re.search(pattern, line[:2000])
+                ]
+                if effects and not line.lstrip().startswith("#"):
+                    entry = f"{place} ({', '.join(effects)}): {clip(line.strip())}"
                     found.setdefault(line.strip(), entry)
     return tuple(found.values())
 
 
 def network_needs(record: Record) -> list[str]:
-    """Compiled clients and other programs are known only by how they complain."""
-    return [*record.network, *_complaints(record, _NO_NETWORK)]
+    """Compiled clients and other programs are detected only by their error messages."""
+    return [*record.network, *_matching_errors(record, _NO_NETWORK)]
 
 
 def refused_writes(record: Record) -> list[str]:
-    return list(_complaints(record, _REFUSED))
+    return list(_matching_errors(record, _REFUSED))
 
 
-def _complaints(record: Record, pattern: re.Pattern[str]) -> Iterator[str]:
+def _matching_errors(record: Record, pattern: re.Pattern[str]) -> Iterator[str]:
     errors = [record.failure.error] if record.failure else []
     errors += [error.value.text for error in record.errors]
     for text in (*errors, record.stderr[-100_000:], *record.failed_commands.values()):

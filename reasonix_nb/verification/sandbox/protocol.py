@@ -1,4 +1,4 @@
-"""What the two ways of protecting files have in common."""
+"""The interface of a sandbox."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from reasonix_nb.verification.record import Place
+from reasonix_nb.verification.record import Layout
 
 CHANNEL_FILES = ("job", "events", "blobs", "record")
 
@@ -15,13 +15,13 @@ class Launch(Struct):
     command: list[str]
     """Goes in front of the interpreter."""
     environment: dict[str, str]
-    place: Place
+    layout: Layout
 
 
 class Sandbox(Protocol):
     @property
     def name(self) -> str:
-        """The protection, in the words of the verdict."""
+        """For `Report.protection`."""
 
-    def launch(self, scratch: Path, tick: Callable[[], None]) -> Launch:
+    def launch(self, scratch: Path, heartbeat: Callable[[], None]) -> Launch:
         """Set up one run in `scratch`, which holds the channel's files."""
