@@ -65,7 +65,7 @@ def test_what_varies_by_itself_is_unchecked_and_hides_no_other_change(project):
     assert [d.variable for d in project.check(code % 1, code % 2).differences] == ["x"]
 
 
-def test_an_interrupt_ends_everything_that_was_started(project, route):
+def test_an_interrupt_ends_everything_that_was_started(project, sandbox):
     started = []
 
     def interrupt(line):
@@ -114,5 +114,6 @@ def test_a_side_gets_no_key_and_needs_no_data_library(project, monkeypatch):
 
 
 def test_importing_the_verifier_loads_no_heavy_library():
-    code = "import sys, reasonix_nb.verification; print({'numpy', 'IPython'} & set(sys.modules))"
+    code = "import sys, reasonix_nb.verification.verifier\n"
+    code += "print({'numpy', 'IPython'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

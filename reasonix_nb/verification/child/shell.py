@@ -3,6 +3,8 @@
 # IPython's methods are untyped, and count as ours when called on a subclass.
 # mypy: allow-untyped-calls
 
+from __future__ import annotations
+
 import os
 import re
 import sys
@@ -19,23 +21,25 @@ from IPython.utils import process
 from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
-from reasonix_nb.verification.child import libraries, probes
-from reasonix_nb.verification.child.snapshot import CODE, HANDLE, Snapshots, printable
-from reasonix_nb.verification.child.watcher import Watcher
-from reasonix_nb.verification.masks import mask
-from reasonix_nb.verification.record import Failure, Node, Record, Shown
+from ..masks import mask
+from ..record import Failure, Job, Node, Output, Record
+from . import instrumentation, libraries
+from .snapshot import CODE, HANDLE, Snapshots, printable
+from .watcher import Watcher
 
 _VALUE = "application/x-reasonix-value"
 _COMPARED_BY_VALUE = {"pandas", "numpy", "polars", "sklearn", "statsmodels", "plotly", "ipywidgets"}
 _HAVE_DISPLAY_OPTIONS = ("DataFrame", "Series", " array")
 _HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|__\w+__|_exit_code")
+# A syntax error ends with its place, which moves when a cell or a line is added above.
+_CELL_NAME = re.compile(r" \(<ipython-input-[^>]*>, line \d+\)$")
 Bundle = dict[str, Any]
 
 
 class _Formatter(DisplayFormatter):
     """Hands on the whole value where a kernel would hand on its first rows."""
 
-    parent: "RecordingShell"
+    parent: RecordingShell
 
     def format(self, obj: Any, include: Any = None, exclude: Any = None) -> tuple[Bundle, Bundle]:
         take, name = self.parent.snapshots.take, "a displayed value"
@@ -56,7 +60,7 @@ class _Formatter(DisplayFormatter):
 
 
 class _Publisher(DisplayPublisher):
-    shell: "RecordingShell"
+    shell: RecordingShell
 
     def publish(self, data: Bundle, metadata: Any = None, *_: Any, **options: Any) -> None:
         identity = (options.get("transient") or {}).get("display_id")
@@ -67,7 +71,7 @@ class _Publisher(DisplayPublisher):
 
 
 class _Hook(DisplayHook):
-    shell: "RecordingShell"
+    shell: RecordingShell
 
     def write_output_prompt(self) -> None:
         pass
@@ -87,7 +91,7 @@ class RecordingShell(InteractiveShell):
     cell = 0
 
     @classmethod
-    def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> "RecordingShell":
+    def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> RecordingShell:
         config = Config(HistoryManager={"enabled": False})
         shell: RecordingShell = cls.instance(
             config=config,
@@ -102,7 +106,7 @@ class RecordingShell(InteractiveShell):
 
     def init_display_formatter(self) -> None:
         self.display_formatter = _Formatter(parent=self)
-        self._updatable: dict[str, list[Shown]] = {}
+        self._updatable: dict[str, list[Output]] = {}
 
     def init_virtualenv(self) -> None:
         """The interpreter is already the user's."""
@@ -113,11 +117,11 @@ class RecordingShell(InteractiveShell):
     def enable_matplotlib(self, gui: Any = None) -> Any:
         return super().enable_matplotlib("inline")
 
-    def run_all(self, cells: list[str], watcher: Watcher) -> None:
-        self.watcher = watcher
+    def run_all(self, job: Job, watcher: Watcher) -> None:
+        self.watcher, self._may_fail = watcher, job.may_fail
         held = {name: id(value) for name, value in self.user_ns.items()}
-        for self.cell, code in enumerate(cells):
-            probes.announce(f"cell {self.cell}")
+        for self.cell, code in enumerate(job.cells):
+            instrumentation.log_event(f"cell {self.cell}")
             result = self.run_cell(code, store_history=True)
             self._failed(result.error_before_exec or result.error_in_exec)
             self.record.stdout_ends.append(os.fstat(1).st_size)
@@ -166,7 +170,7 @@ class RecordingShell(InteractiveShell):
             for shown in self._updatable.get(identity or "", ()):
                 shown.value, shown.text = node, text
             return
-        shown = Shown(self.cell, node, text)
+        shown = Output(self.cell, node, text)
         (self.record.figures if node.kind == "figure" else self.record.displays).append(shown)
         if identity:
             self._updatable.setdefault(identity, []).append(shown)
@@ -182,14 +186,20 @@ class RecordingShell(InteractiveShell):
 
     def showtraceback(self, *arguments: Any, **options: Any) -> None:
         # `%%capture` reports success whatever its body raised, so errors are taken here.
-        self._failed(sys.exception())
+        self._failed(sys.exc_info()[1])
 
     showsyntaxerror = showtraceback
 
     def _failed(self, error: BaseException | None) -> None:
-        if error is not None and not self.record.failure:
-            message = self.snapshots.node("", f"{type(error).__name__}: {error}"[:2000]).text
-            self.record.failure = Failure(self.cell, message.removesuffix(": "))
+        record = self.record
+        if error is None or record.failure or any(e.cell == self.cell for e in record.errors):
+            return
+        whole = f"{type(error).__name__}: {error}".removesuffix(": ")
+        if self.cell in self._may_fail:
+            node = self.snapshots.node("error", mask(_CELL_NAME.sub("", whole)))
+            record.errors.append(Output(self.cell, node))
+        else:
+            record.failure = Failure(self.cell, self.snapshots.node("", whole[:2000]).text)
 
     def _warned(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         text = printable(f"{category.__name__}: {' '.join(str(message).split())}"[:300])

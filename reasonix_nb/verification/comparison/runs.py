@@ -21,18 +21,19 @@ class Comparison:
         runs: tuple[Result, Result],
         sides: tuple[Side, Side],
         folder: Path,
-        working_names: set[tuple[str, str]],
+        local_names: set[tuple[str, str]],
         earlier: dict[str, list[str]],
     ) -> None:
         self._old, self._new = old, new = runs[0].record, runs[1].record
         self._folder = folder
         self._values = values = Values(*runs)
-        self._variables = Variables(old, new, *sides, values, working_names, earlier)
+        self._variables = Variables(old, new, *sides, values, local_names, earlier)
         located = (
             *self._variables.differences(),
             *outputs.shown("output", old.displays, new.displays, values),
             *outputs.printed(old, new, values),
             *outputs.shown("figure", old.figures, new.figures, values),
+            *outputs.shown("error", old.errors, new.errors, values),
             *self._files(),
         )
         self.found: list[tuple[Hashable, Difference]] = [
@@ -54,7 +55,7 @@ class Comparison:
                 yield ("file", name, found.column), None, None, found
 
     @property
-    def extent(self) -> str:
+    def coverage(self) -> str:
         """What was compared. Empty if nothing was."""
         old = self._old
         counts = {
@@ -62,6 +63,7 @@ class Comparison:
             "output": sum(item.value.kind != "opaque" for item in old.displays),
             "printed line": sum(bool(line.strip()) for line in _own_lines(old.stdout)),
             "figure": len(old.figures),
+            "error": len(old.errors),
             "file": sum(node.kind != "opaque" for node in _written(old).values()),
         }
         return ", ".join(counted(number, noun) for noun, number in counts.items() if number)
