@@ -2,12 +2,13 @@
 
 import glob
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from reasonix_nb.errors import ReasonixError
+from reasonix_nb.errors import Conflict, ReasonixError
+from reasonix_nb.notebook.locking import locked
 from reasonix_nb.notebook.revision import Files
-from reasonix_nb.notebook.saving import write_atomically
+from reasonix_nb.notebook.saving import save
 
 
 def text_of(path: str) -> str | None:
@@ -24,28 +25,34 @@ def conflicts(files: Files) -> list[str]:
 
 @contextmanager
 def written(files: Files) -> Iterator[None]:
-    """Write the new texts, and put the old ones back if that or the block fails."""
-    done: list[str] = []
-    try:
-        for path, (_, new) in files.items():
-            _put(path, new)
-            done.append(path)
+    """Write the new texts, or raise `Conflict`. Roll them back if that or the block fails."""
+    with ExitStack() as rollback:
+        for path, (old, new) in files.items():
+            found = _compare_and_swap(path, old, new)
+            if found == old:
+                rollback.callback(_compare_and_swap, path, new, old)
+            elif found != new:
+                raise Conflict(f"{path} changed on disk after it was read. Nothing was written.")
         yield
-    except BaseException:
-        for path in done:
-            _put(path, files[path][0])
-        raise
+        rollback.pop_all()
 
 
-def _put(path: str, text: str | None) -> None:
+def _compare_and_swap(name: str, expected: str | None, text: str | None) -> str | None:
+    """Write `text` only if the file holds `expected`. Returns what it held."""
+    path = Path(name)
     try:
-        # Python would reuse bytecode for a file of the same size written within the same second.
-        for compiled in Path(path).parent.glob(f"__pycache__/{glob.escape(Path(path).stem)}.*.pyc"):
-            compiled.unlink(missing_ok=True)
-        if text is None:
-            Path(path).unlink(missing_ok=True)
-        else:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(Path(path), text.encode(errors="surrogateescape"))
+        if text is not None:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with locked([path]) as lock:
+            if (found := text_of(name)) == expected:
+                _remove_bytecode(path)
+                save(path, None if text is None else text.encode(errors="surrogateescape"), lock)
+            return found
     except OSError as error:
-        raise ReasonixError(f"Cannot write {path}: {error.strerror}") from None
+        raise ReasonixError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _remove_bytecode(path: Path) -> None:
+    """Python would reuse it for a file of the same size written within the same second."""
+    for compiled in path.parent.glob(f"__pycache__/{glob.escape(path.stem)}.*.pyc"):
+        compiled.unlink(missing_ok=True)

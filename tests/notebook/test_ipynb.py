@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from reasonix_nb.errors import Conflict, ReasonixError
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.notebook.ipynb.file import MAX_BYTES, NotebookFile, read_cells
+from reasonix_nb.notebook.ipynb.file import NotebookFile, read_cells
+from reasonix_nb.notebook.snapshot import MAX_BYTES
 
 STREAM = {"name": "stdout", "output_type": "stream", "text": "1\n2\n"}
 

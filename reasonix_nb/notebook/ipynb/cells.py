@@ -86,6 +86,11 @@ def serialize_new(
     return style.serialize({key: stored[key] for key in keys}, DEPTH)
 
 
+def has_new_metadata(old: Cell, new: Cell) -> bool:
+    """A cell that has no `metadata` key keeps what the file has."""
+    return "metadata" in new.extra and new.extra["metadata"] != old.extra.get("metadata", {})
+
+
 def reserialize(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -> str:
     """`text`, which spells `old`, with only the members that differ in `new` written again."""
     items, _ = read_items(text, 0)
@@ -95,6 +100,8 @@ def reserialize(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -
         changes["source"] = style.reserialize_text(
             values.get("source", "[]"), new.source, DEPTH + 1
         )
+    if has_new_metadata(old, new):
+        changes["metadata"] = style.serialize(new.extra["metadata"], DEPTH + 1)
     if retyped := new.kind != old.kind:
         changes["cell_type"] = style.serialize(new.kind)
         unfit = ["attachments"] if new.kind == "code" else ["execution_count", "outputs"]

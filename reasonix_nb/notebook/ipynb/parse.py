@@ -36,8 +36,7 @@ class Parsed:
     spans: list[tuple[int, int]]
     cells: list[Cell]
     version: tuple[int, int]
-    language: str
-    kernel_name: str
+    metadata: dict[str, Any]
     key_order: list[str]
     in_lines: bool
     """Whether sources are saved as lists of lines."""
@@ -58,24 +57,29 @@ def parse(text: str, name: str) -> Parsed:
     else:
         items, brackets = top["cells"].value, (top["cells"].value_start, top["cells"].end)
         stored = [item.value for item in items]
-    cells = _cells(stored, name)
+    cells = to_cells(stored, name)
     fullest: dict[str, Any] = max(stored, key=len, default={})
-    language = (
-        _text_at(values, "metadata", "kernelspec", "language")
-        or _text_at(values, "metadata", "language_info", "name")
-        or _text_at(values, "metadata", "language")
-    )
+    metadata = values.get("metadata")
     return Parsed(
         text,
         brackets,
         [(item.start, item.end) for item in items],
         cells,
         (major, minor if isinstance(minor, int) else 0),
-        re.sub(r"^i?python[ \d.]*$", "python", language.lower() or "python"),
-        _text_at(values, "metadata", "kernelspec", "name"),
+        metadata if isinstance(metadata, dict) else {},
         list(fullest),
         not isinstance(fullest.get("source"), str),
     )
+
+
+def language_of(metadata: dict[str, Any]) -> str:
+    language = (
+        text_at(metadata, "kernelspec", "language")
+        or text_at(metadata, "language_info", "name")
+        or text_at(metadata, "language")
+        or text_at(metadata, "jupytext", "main_language")
+    )
+    return re.sub(r"^i?python[ \d.]*$", "python", language.lower() or "python")
 
 
 def _read_top(text: str, name: str) -> dict[str, Item]:
@@ -119,8 +123,8 @@ def _upgrade(notebook: dict[str, Any], name: str) -> list[dict[str, Any]]:
     return [{**cell, "id": None} for cell in json.loads(json.dumps(cells))]
 
 
-def _cells(stored: list[Any], name: str) -> list[Cell]:
-    ids = [_text_at(cell, "id") for cell in stored]
+def to_cells(stored: list[Any], name: str) -> list[Cell]:
+    ids = [text_at(cell, "id") for cell in stored]
     uses = Counter(ids)
     # The digest keeps an id from one state of the file from naming another cell in the next.
     sources = json.dumps([cell.get("source") for cell in stored if isinstance(cell, dict)])
@@ -135,7 +139,7 @@ def _cells(stored: list[Any], name: str) -> list[Cell]:
     return cells
 
 
-def _text_at(value: Any, *keys: str) -> str:
+def text_at(value: Any, *keys: str) -> str:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, str) else ""

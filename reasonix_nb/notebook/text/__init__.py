@@ -1,0 +1,1 @@
+"""Text notebooks and pairs, through jupytext. Only `detect` works without it."""
