@@ -71,7 +71,7 @@ def test_cells_are_read_with_their_text_joined(tmp_path):
 
 
 @pytest.mark.parametrize("saver", SAVERS.values(), ids=SAVERS)
-def test_an_edit_is_spelled_as_the_program_that_saved_the_file_would(tmp_path, saver):
+def test_an_edit_is_formatted_as_the_program_that_saved_the_file_would(tmp_path, saver):
     file = NotebookFile(save(tmp_path, saver(notebook())))
     title, load = file.cells()
     edited = Cell("load", "code", "a = 'é'\nb = 'ü'\nc = 3", (STREAM | {"text": "3\n"},), 4)
@@ -193,7 +193,7 @@ def test_a_read_only_file_is_refused_but_can_be_copied(tmp_path):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )
-def test_a_file_that_is_no_notebook_is_refused_with_the_cause(tmp_path, content, cause):
+def test_a_file_that_is_not_a_notebook_is_refused_with_the_cause(tmp_path, content, cause):
     with pytest.raises(ReasonixError, match=cause):
         read_cells(save(tmp_path, content))
 

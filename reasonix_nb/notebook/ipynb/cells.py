@@ -10,7 +10,7 @@ from reasonix_nb.notebook.ipynb.json_text import Style, lines, read_items
 DEPTH = 2
 """A cell sits in a list in the notebook's object."""
 
-_OWN_KEYS = frozenset({"id", "cell_type", "source", "outputs", "execution_count"})
+_CELL_FIELDS = frozenset({"id", "cell_type", "source", "outputs", "execution_count"})
 _JSON_MIME = re.compile(r"application/(?:.*\+)?json$")
 _TEXT_MIME = re.compile(r"text/|application/javascript$|image/svg\+xml$")
 
@@ -26,7 +26,7 @@ def to_cell(stored: Any, cell_id: str) -> Cell:
     if not isinstance(outputs, list) or not all(isinstance(out, dict) for out in outputs):
         raise ValueError("has `outputs` that are not a list of objects")
     count = stored.get("execution_count")
-    extra = {key: value for key, value in stored.items() if key not in _OWN_KEYS}
+    extra = {key: value for key, value in stored.items() if key not in _CELL_FIELDS}
     if not extra.get("metadata"):
         extra.pop("metadata", None)
     return Cell(
@@ -61,15 +61,15 @@ def _split(mime: str, value: Any) -> Any:
     return lines(value) if isinstance(value, str) and _TEXT_MIME.match(mime) else value
 
 
-def _results(cell: Cell, in_lines: bool) -> dict[str, Any]:
+def _results(cell: Cell, split_lines: bool) -> dict[str, Any]:
     if cell.kind != "code":
         return {}
-    outputs = [_with_text(out, _split) if in_lines else out for out in cell.outputs]
+    outputs = [_with_text(out, _split) if split_lines else out for out in cell.outputs]
     return {"execution_count": cell.count, "outputs": [dict(sorted(o.items())) for o in outputs]}
 
 
 def serialize_new(
-    cell: Cell, has_id: bool, order: Sequence[str], in_lines: bool, style: Style
+    cell: Cell, has_id: bool, order: Sequence[str], split_lines: bool, style: Style
 ) -> str:
     """A cell that is new to the file, with its keys in the `order` that the others have."""
     stored = {
@@ -77,8 +77,8 @@ def serialize_new(
         **cell.extra,
         **({"id": cell.id} if has_id else {}),
         "cell_type": cell.kind,
-        "source": lines(cell.source) if in_lines else cell.source,
-        **_results(cell, in_lines),
+        "source": lines(cell.source) if split_lines else cell.source,
+        **_results(cell, split_lines),
     }
     keys = sorted(stored)
     if list(order) != sorted(order):
@@ -91,8 +91,8 @@ def has_new_metadata(old: Cell, new: Cell) -> bool:
     return "metadata" in new.extra and new.extra["metadata"] != old.extra.get("metadata", {})
 
 
-def reserialize(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -> str:
-    """`text`, which spells `old`, with only the members that differ in `new` written again."""
+def reserialize(text: str, old: Cell, new: Cell, split_lines: bool, style: Style) -> str:
+    """`text`, the JSON of `old`, with only the members that differ in `new` written again."""
     items, _ = read_items(text, 0)
     values = {item.key: text[item.value_start : item.end] for item in items}
     changes: dict[str, str | None] = {}
@@ -104,20 +104,20 @@ def reserialize(text: str, old: Cell, new: Cell, in_lines: bool, style: Style) -
         changes["metadata"] = style.serialize(new.extra["metadata"], DEPTH + 1)
     if retyped := new.kind != old.kind:
         changes["cell_type"] = style.serialize(new.kind)
-        unfit = ["attachments"] if new.kind == "code" else ["execution_count", "outputs"]
-        changes |= dict.fromkeys(unfit)
+        dropped = ["attachments"] if new.kind == "code" else ["execution_count", "outputs"]
+        changes |= dict.fromkeys(dropped)
     differs = {"execution_count": new.count != old.count, "outputs": new.outputs != old.outputs}
-    for key, value in _results(new, in_lines).items():
+    for key, value in _results(new, split_lines).items():
         if retyped or differs[key]:
             changes[key] = style.serialize(value, DEPTH + 1)
     members = [
-        item.lead + text[item.start : item.value_start] + spelled
+        item.whitespace + text[item.start : item.value_start] + serialized
         for item in items
-        if (spelled := changes.get(item.key, values[item.key]))
+        if (serialized := changes.get(item.key, values[item.key]))
     ]
     members += [
-        f'{style.comma(DEPTH + 1)[1:]}"{key}"{style.colon}{spelled}'
-        for key, spelled in changes.items()
-        if spelled and key not in values
+        f'{style.comma(DEPTH + 1)[1:]}"{key}"{style.colon}{serialized}'
+        for key, serialized in changes.items()
+        if serialized and key not in values
     ]
     return "{" + ",".join(members) + text[items[-1].end :]

@@ -15,7 +15,7 @@ from reasonix_nb.notebook.saving import save
 from reasonix_nb.notebook.snapshot import Snapshot, check_size, inputs, read
 from reasonix_nb.notebook.text import detect
 
-_CLOCK_TICK = 2
+_TIMESTAMP_RESOLUTION = 2
 """Seconds. Two saves this close together can leave a file with the same time stamp."""
 
 
@@ -32,7 +32,7 @@ class NotebookFile:
         self._follow_pairing = follow_pairing
         with locked([path], shared=True):
             self._stamps = _stamps([path])
-            self._is_settled = _is_settled(self._stamps)
+            self._is_stable = _is_stable(self._stamps)
             self._snapshot = self._load(None)
 
     @property
@@ -51,13 +51,13 @@ class NotebookFile:
     def cells(self) -> list[Cell]:
         """What is on disk now."""
         stamps = _stamps(self.paths)
-        if stamps != self._stamps or not self._is_settled:
-            is_settled = _is_settled(stamps)
+        if stamps != self._stamps or not self._is_stable:
+            is_stable = _is_stable(stamps)
             with locked([self.path], shared=True):
                 files = self._snapshot.files
                 if stamps != self._stamps or any(read(path) != files[path] for path in files):
                     self._snapshot = self._load(self._snapshot)
-            self._stamps, self._is_settled = stamps, is_settled
+            self._stamps, self._is_stable = stamps, is_stable
         return list(self._snapshot.cells)
 
     def check(self, cells: Sequence[Cell]) -> None:
@@ -78,7 +78,7 @@ class NotebookFile:
             current = self._unchanged()
             edited = current.edited(cells)
             _save_all(current.files, edited.files, lock)
-            self._snapshot, self._stamps, self._is_settled = edited, _stamps(edited.files), False
+            self._snapshot, self._stamps, self._is_stable = edited, _stamps(edited.files), False
         return list(edited.cells)
 
     def _unchanged(self) -> Snapshot:
@@ -119,10 +119,10 @@ def _stamps(paths: Iterable[Path]) -> dict[Path, tuple[int, ...]]:
     return stamps
 
 
-def _is_settled(stamps: dict[Path, tuple[int, ...]]) -> bool:
+def _is_stable(stamps: dict[Path, tuple[int, ...]]) -> bool:
     """Whether the files are old enough for any further save to change their stamps."""
     newest = max((moment for stamp in stamps.values() for moment in stamp[-2:]), default=0)
-    return time.time() - newest / 1e9 >= _CLOCK_TICK
+    return time.time() - newest / 1e9 >= _TIMESTAMP_RESOLUTION
 
 
 def _save_all(

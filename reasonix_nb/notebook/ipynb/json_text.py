@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 _SPACE = re.compile(r"[ \t\r\n]*")
 _OPENING = re.compile(r'\{(\s*)"(?:[^"\\]|\\.)*"( ?: ?)?')
 _ESCAPED_NON_ASCII = re.compile(r"\\u(?<!\\\\u)(?!00[0-7])[0-9a-fA-F]{4}")
-_SPELLED_LINE = re.compile(r"(?:[^\\]++|\\[^n])*+(?:\\n)?")
+_SERIALIZED_LINE = re.compile(r"(?:[^\\]++|\\[^n])*+(?:\\n)?")
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _DECODER = json.JSONDecoder()
 
@@ -23,7 +23,7 @@ class Item(NamedTuple):
     """A member of an object, or an element of an array."""
 
     key: str
-    lead: str
+    whitespace: str
     """The white space before it."""
     start: int
     value_start: int
@@ -37,8 +37,8 @@ def skip_space(text: str, at: int) -> int:
 
 def read_value(text: str, at: int) -> tuple[Any, int]:
     value, end = _DECODER.raw_decode(text, at)
-    if not text.isascii() and not (spelled := text[at:end]).isascii():
-        value = json.loads(spelled.encode("latin-1").decode())
+    if not text.isascii() and not (serialized := text[at:end]).isascii():
+        value = json.loads(serialized.encode("latin-1").decode())
     return value, end
 
 
@@ -79,7 +79,7 @@ def lines(text: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Style:
-    """How a file spells JSON."""
+    """How a file formats its JSON."""
 
     newline: str
     """Empty for a file on one line."""
@@ -90,46 +90,49 @@ class Style:
     @classmethod
     def of(cls, text: str) -> "Style":
         opening = _OPENING.search(text)
-        lead, colon = opening.groups(": ") if opening else ("", ": ")
-        indent = re.split("[\r\n]", lead)[-1]
-        newline = next((end for end in ("\r\n", "\n", "\r") if end in lead), "")
+        whitespace, colon = opening.groups(": ") if opening else ("", ": ")
+        indent = re.split("[\r\n]", whitespace)[-1]
+        newline = next((end for end in ("\r\n", "\n", "\r") if end in whitespace), "")
         escapes = text.isascii() and bool(_ESCAPED_NON_ASCII.search(text))
         return cls(newline, indent, colon, escapes)
 
-    def lead(self, depth: int) -> str:
+    def line_break(self, depth: int) -> str:
         return self.newline + self.indent * depth if self.newline else ""
 
     def comma(self, depth: int) -> str:
-        return "," + (self.lead(depth) or " " * self.colon.endswith(" "))
+        return "," + (self.line_break(depth) or " " * self.colon.endswith(" "))
 
     def serialize(self, value: Any, depth: int = 0) -> str:
-        spelled = json.dumps(
+        serialized = json.dumps(
             value,
             ensure_ascii=self.ascii,
             indent=self.indent if self.newline else None,
             separators=("," if self.newline else self.comma(0), self.colon),
         )
         # A lone surrogate has no UTF-8 form; its backslash form is its JSON escape.
-        encoded = spelled.replace("\n", self.lead(depth)).encode(errors="backslashreplace")
+        encoded = serialized.replace("\n", self.line_break(depth)).encode(errors="backslashreplace")
         return encoded.decode("latin-1")
 
     def enclose(self, brackets: str, items: list[str], depth: int) -> str:
         if not items:
             return brackets
         inside = self.comma(depth + 1).join(items)
-        return f"{brackets[0]}{self.lead(depth + 1)}{inside}{self.lead(depth)}{brackets[1]}"
+        opening, closing = brackets[0], brackets[1]
+        return f"{opening}{self.line_break(depth + 1)}{inside}{self.line_break(depth)}{closing}"
 
     def reserialize_text(self, old: str, new: str, depth: int) -> str:
-        """Spell `new` as `old` is spelled: as a string or a list, unchanged lines as they were."""
+        """Serialize `new` in the form of `old`, a string or a list, reusing unchanged lines."""
         if old.startswith("["):
             strings = [old[item.start + 1 : item.end - 1] for item in read_items(old, 0)[0]]
         else:
             strings = [old[1:-1]] if old.startswith('"') else []
-        pieces = [piece for string in strings for piece in _SPELLED_LINE.findall(string) if piece]
+        pieces = [
+            piece for string in strings for piece in _SERIALIZED_LINE.findall(string) if piece
+        ]
         known = {read_value(f'"{piece}"', 0)[0]: piece for piece in pieces}
-        spelled = [f'"{known.get(line) or self.serialize(line)[1:-1]}"' for line in lines(new)]
-        whole = '"' + "".join(line[1:-1] for line in spelled) + '"'
+        serialized = [f'"{known.get(line) or self.serialize(line)[1:-1]}"' for line in lines(new)]
+        whole = '"' + "".join(line[1:-1] for line in serialized) + '"'
         if old.startswith('"'):
             return whole
         # Databricks saves a list that holds the whole source as one string.
-        return self.enclose("[]", [whole] if len(strings) == 1 < len(pieces) else spelled, depth)
+        return self.enclose("[]", [whole] if len(strings) == 1 < len(pieces) else serialized, depth)

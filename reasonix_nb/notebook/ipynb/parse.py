@@ -1,4 +1,4 @@
-"""A notebook's bytes as cells, each with the text that spells it."""
+"""A notebook's bytes as cells, each with the position of its JSON."""
 
 import codecs
 import json
@@ -14,7 +14,7 @@ from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.ipynb.cells import to_cell
 from reasonix_nb.notebook.ipynb.json_text import Item, read_items, skip_space
 
-MADE_UP = "~"
+GENERATED_ID_PREFIX = "~"
 """Begins the id of a cell that has no unique one in its file."""
 
 _BOM = codecs.BOM_UTF8.decode("latin-1")
@@ -30,7 +30,7 @@ _NOT_NOTEBOOKS = {
 @dataclass
 class Parsed:
     text: str
-    """The file's bytes, as `ipynb_json` reads them."""
+    """The file's bytes, as `json_text` reads them."""
     brackets: tuple[int, int]
     """Where the list of cells starts and ends."""
     spans: list[tuple[int, int]]
@@ -38,7 +38,7 @@ class Parsed:
     version: tuple[int, int]
     metadata: dict[str, Any]
     key_order: list[str]
-    in_lines: bool
+    split_lines: bool
     """Whether sources are saved as lists of lines."""
 
 
@@ -58,7 +58,7 @@ def parse(text: str, name: str) -> Parsed:
         items, brackets = top["cells"].value, (top["cells"].value_start, top["cells"].end)
         stored = [item.value for item in items]
     cells = to_cells(stored, name)
-    fullest: dict[str, Any] = max(stored, key=len, default={})
+    sample: dict[str, Any] = max(stored, key=len, default={})
     metadata = values.get("metadata")
     return Parsed(
         text,
@@ -67,8 +67,8 @@ def parse(text: str, name: str) -> Parsed:
         cells,
         (major, minor if isinstance(minor, int) else 0),
         metadata if isinstance(metadata, dict) else {},
-        list(fullest),
-        not isinstance(fullest.get("source"), str),
+        list(sample),
+        not isinstance(sample.get("source"), str),
     )
 
 
@@ -128,12 +128,12 @@ def to_cells(stored: list[Any], name: str) -> list[Cell]:
     uses = Counter(ids)
     # The digest keeps an id from one state of the file from naming another cell in the next.
     sources = json.dumps([cell.get("source") for cell in stored if isinstance(cell, dict)])
-    made_up = f"{MADE_UP}{zlib.crc32(sources.encode()):08x}"
+    generated = f"{GENERATED_ID_PREFIX}{zlib.crc32(sources.encode()):08x}"
     cells = []
     for position, (cell, own) in enumerate(zip(stored, ids, strict=True), 1):
-        unique = own and uses[own] == 1 and not own.startswith(MADE_UP)
+        unique = own and uses[own] == 1 and not own.startswith(GENERATED_ID_PREFIX)
         try:
-            cells.append(to_cell(cell, own if unique else f"{made_up}-{position}"))
+            cells.append(to_cell(cell, own if unique else f"{generated}-{position}"))
         except ValueError as error:
             raise ReasonixError(f"{name} is damaged: cell {position} {error}.") from None
     return cells

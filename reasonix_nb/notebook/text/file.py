@@ -96,7 +96,7 @@ class TextFile:
             return self
         bom = _BOM if self.text.startswith(_BOM) else ""
         read_back: list[Cell] = []
-        for pinned in (self._unbroken(cells), set()) if keep_spacing else (set(),):
+        for pinned in (self._with_same_successor(cells), set()) if keep_spacing else (set(),):
             before, after = (self._serialize(each, pinned) for each in (self.cells, cells))
             for text in merges(self.text.removeprefix(_BOM), before, after):
                 with suppress(ReasonixError):
@@ -112,7 +112,7 @@ class TextFile:
             "such as one with a cell marker in it or blank lines at its ends."
         )
 
-    def _unbroken(self, cells: Sequence[Cell]) -> set[str]:
+    def _with_same_successor(self, cells: Sequence[Cell]) -> set[str]:
         """The cells that are followed by the same cell as before."""
         old, new = (set(pairwise(cell.id for cell in each)) for each in (self.cells, cells))
         return {first for first, _ in old & new}

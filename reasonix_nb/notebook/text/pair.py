@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.notebook.ipynb.parse import MADE_UP
+from reasonix_nb.notebook.ipynb.parse import GENERATED_ID_PREFIX
 from reasonix_nb.notebook.ipynb.snapshot import Ipynb
 from reasonix_nb.notebook.snapshot import Snapshot, inputs, read
 from reasonix_nb.notebook.text.detect import text_suffix
@@ -139,15 +139,15 @@ def _load_pair(formats: list[TextFormat], own: Ipynb | TextFile, previous: Snaps
     if not ipynb:
         return _combined(ordered, texts, None, previous.cells if previous else [])
     is_newer = newest.format.path in times and times.get(ipynb.path, 0) > times[newest.format.path]
-    if is_newer and _essence(newest) not in (
-        _essence(ipynb),
-        _essence(_converted(ipynb, newest.format)),
+    if is_newer and _inputs_and_tags(newest) not in (
+        _inputs_and_tags(ipynb),
+        _inputs_and_tags(_converted(ipynb, newest.format)),
     ):
         return Pair(ordered, texts, ipynb, ipynb.cells, ipynb.metadata, has_diverged=True)
     return _combined(ordered, texts, ipynb, ipynb.cells)
 
 
-def _essence(file: Ipynb | TextFile) -> list[tuple[str, str, tuple[str, ...]]]:
+def _inputs_and_tags(file: Ipynb | TextFile) -> list[tuple[str, str, tuple[str, ...]]]:
     return [(cell.kind, cell.source, cell.tags) for cell in file.cells]
 
 
@@ -187,7 +187,7 @@ def _combined(
 
 def _generated(cell_id: str) -> str:
     """A text file stores no ids, so no later process may rely on this one."""
-    return MADE_UP + cell_id.removeprefix(MADE_UP)
+    return GENERATED_ID_PREFIX + cell_id.removeprefix(GENERATED_ID_PREFIX)
 
 
 def _unused(cell_id: str, taken: dict[str, Cell]) -> str:
