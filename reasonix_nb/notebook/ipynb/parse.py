@@ -1,4 +1,4 @@
-"""A notebook's bytes as cells, each with the text that spells it."""
+"""A notebook's bytes as cells, each with the position of its JSON."""
 
 import codecs
 import json
@@ -14,7 +14,7 @@ from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.ipynb.cells import to_cell
 from reasonix_nb.notebook.ipynb.json_text import Item, read_items, skip_space
 
-MADE_UP = "~"
+GENERATED_ID_PREFIX = "~"
 """Begins the id of a cell that has no unique one in its file."""
 
 _BOM = codecs.BOM_UTF8.decode("latin-1")
@@ -30,16 +30,15 @@ _NOT_NOTEBOOKS = {
 @dataclass
 class Parsed:
     text: str
-    """The file's bytes, as `ipynb_json` reads them."""
+    """The file's bytes, as `json_text` reads them."""
     brackets: tuple[int, int]
     """Where the list of cells starts and ends."""
     spans: list[tuple[int, int]]
     cells: list[Cell]
     version: tuple[int, int]
-    language: str
-    kernel_name: str
+    metadata: dict[str, Any]
     key_order: list[str]
-    in_lines: bool
+    split_lines: bool
     """Whether sources are saved as lists of lines."""
 
 
@@ -58,24 +57,29 @@ def parse(text: str, name: str) -> Parsed:
     else:
         items, brackets = top["cells"].value, (top["cells"].value_start, top["cells"].end)
         stored = [item.value for item in items]
-    cells = _cells(stored, name)
-    fullest: dict[str, Any] = max(stored, key=len, default={})
-    language = (
-        _text_at(values, "metadata", "kernelspec", "language")
-        or _text_at(values, "metadata", "language_info", "name")
-        or _text_at(values, "metadata", "language")
-    )
+    cells = to_cells(stored, name)
+    sample: dict[str, Any] = max(stored, key=len, default={})
+    metadata = values.get("metadata")
     return Parsed(
         text,
         brackets,
         [(item.start, item.end) for item in items],
         cells,
         (major, minor if isinstance(minor, int) else 0),
-        re.sub(r"^i?python[ \d.]*$", "python", language.lower() or "python"),
-        _text_at(values, "metadata", "kernelspec", "name"),
-        list(fullest),
-        not isinstance(fullest.get("source"), str),
+        metadata if isinstance(metadata, dict) else {},
+        list(sample),
+        not isinstance(sample.get("source"), str),
     )
+
+
+def language_of(metadata: dict[str, Any]) -> str:
+    language = (
+        text_at(metadata, "kernelspec", "language")
+        or text_at(metadata, "language_info", "name")
+        or text_at(metadata, "language")
+        or text_at(metadata, "jupytext", "main_language")
+    )
+    return re.sub(r"^i?python[ \d.]*$", "python", language.lower() or "python")
 
 
 def _read_top(text: str, name: str) -> dict[str, Item]:
@@ -119,23 +123,23 @@ def _upgrade(notebook: dict[str, Any], name: str) -> list[dict[str, Any]]:
     return [{**cell, "id": None} for cell in json.loads(json.dumps(cells))]
 
 
-def _cells(stored: list[Any], name: str) -> list[Cell]:
-    ids = [_text_at(cell, "id") for cell in stored]
+def to_cells(stored: list[Any], name: str) -> list[Cell]:
+    ids = [text_at(cell, "id") for cell in stored]
     uses = Counter(ids)
     # The digest keeps an id from one state of the file from naming another cell in the next.
     sources = json.dumps([cell.get("source") for cell in stored if isinstance(cell, dict)])
-    made_up = f"{MADE_UP}{zlib.crc32(sources.encode()):08x}"
+    generated = f"{GENERATED_ID_PREFIX}{zlib.crc32(sources.encode()):08x}"
     cells = []
     for position, (cell, own) in enumerate(zip(stored, ids, strict=True), 1):
-        unique = own and uses[own] == 1 and not own.startswith(MADE_UP)
+        unique = own and uses[own] == 1 and not own.startswith(GENERATED_ID_PREFIX)
         try:
-            cells.append(to_cell(cell, own if unique else f"{made_up}-{position}"))
+            cells.append(to_cell(cell, own if unique else f"{generated}-{position}"))
         except ValueError as error:
             raise ReasonixError(f"{name} is damaged: cell {position} {error}.") from None
     return cells
 
 
-def _text_at(value: Any, *keys: str) -> str:
+def text_at(value: Any, *keys: str) -> str:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, str) else ""
