@@ -21,7 +21,7 @@ from reasonix_nb.errors import ReasonixError
 from reasonix_nb.gate import Nobody
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.notebook.handles import digest
-from reasonix_nb.notebook.ipynb.file import read_cells
+from reasonix_nb.notebook.ipynb.file import NotebookFile
 from reasonix_nb.settings import load
 from reasonix_nb.store import ledger
 
@@ -142,7 +142,7 @@ def _work(job: Job) -> Row:
     earlier = len(agent.conversation.requests)
 
     def key() -> str:
-        sources = [cell.source for cell in read_cells(Path(job.notebook))]
+        sources = [cell.source for cell in NotebookFile(Path(job.notebook)).cells()]
         return digest(repr((job.task, job.how, agent.settings.mode, sources)))
 
     with agent:

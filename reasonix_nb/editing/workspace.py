@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import structs
 
 from reasonix_nb.editing.stale import KernelState, Outdated
+from reasonix_nb.errors import Conflict
 from reasonix_nb.events import Diff, Listener, Stale
 from reasonix_nb.hosts import project_files
 from reasonix_nb.hosts.protocols import Host
@@ -114,6 +115,9 @@ class Workspace:
     ) -> None:
         """Make the notebook, just read as `before`, hold `after`. Records a step of `turn`."""
         ids = self._ids
+        for path in map(Path, files):
+            if not path.exists() and not path.is_relative_to(self.folder.resolve()):
+                raise Conflict(f"The notebook has moved away from {path}, so nothing was written.")
         with uninterrupted():
             self.checkpoint(_with_reruns(before, after, files), action, turn)
             try:

@@ -30,11 +30,18 @@ class FileDocument:
         self.path = file.path
         self.language = file.language
 
+    @property
+    def files(self) -> Sequence[Path]:
+        return self._file.paths
+
     def cells(self) -> list[Cell]:
         return self._file.cells()
 
     def in_full(self, cells: Sequence[Cell]) -> list[Cell]:
         return list(cells)
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        self._file.check(cells)
 
     def write(self, cells: Sequence[Cell]) -> list[Cell]:
         return self._file.write(cells)

@@ -35,6 +35,10 @@ class LiveDocument:
     def prompt_cell(self) -> str:
         return str(self.bridge.stamp.get("cell") or "")
 
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self.path]
+
     def cells(self) -> list[Cell]:
         self._take(self.bridge.call("list", version=self._version))
         return list(self._cells.values())
@@ -43,6 +47,9 @@ class LiveDocument:
         if not cells:
             return []
         return [_cell(data) for data in self.bridge.call("full", ids=[cell.id for cell in cells])]
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        pass
 
     def write(self, cells: Sequence[Cell]) -> list[Cell]:
         old, page = self._cells, self.bridge.page

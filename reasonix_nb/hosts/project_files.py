@@ -15,8 +15,10 @@ def text_of(path: str) -> str | None:
     """Exactly as stored, so that writing it back changes nothing. None if there is no file."""
     try:
         return Path(path).read_bytes().decode(errors="surrogateescape")
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError as error:
+        raise ReasonixError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def conflicts(files: Files) -> list[str]:

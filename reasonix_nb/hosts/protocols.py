@@ -28,11 +28,18 @@ class Document(Protocol):
     def prompt_cell(self) -> str:
         """The id of the cell that is asking, if any."""
 
+    @property
+    def files(self) -> Sequence[Path]:
+        """Every file that holds it: a jupytext pair has several."""
+
     def cells(self) -> list[Cell]:
         """The cells as they are now. Image data may be left out."""
 
     def in_full(self, cells: Sequence[Cell]) -> list[Cell]:
         """Those cells with nothing left out."""
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        """Raise if its format cannot hold these cells."""
 
     def write(self, cells: Sequence[Cell]) -> list[Cell]:
         """Become these cells, or raise `Conflict` if changed since `cells()` and do nothing."""

@@ -12,7 +12,7 @@ from msgspec import structs
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.hosts.executions import Executions
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.notebook.ipynb.file import NotebookFile
+from reasonix_nb.notebook.ipynb.file import NotebookFile, read_cells
 
 _MOST_UNSAVED = 30
 
@@ -31,6 +31,10 @@ class SavedDocument:
         self._file: NotebookFile | None = None
         self._offered: set[str] = set()
 
+    @property
+    def files(self) -> Sequence[Path]:
+        return [self.path] if self.path else []
+
     def cells(self) -> list[Cell]:
         saved, saved_at = self._saved()
         if not self.path and not saved:
@@ -43,13 +47,16 @@ class SavedDocument:
             if key and at >= saved_at:
                 same = cells[key].source == cell.source and not (cell.error or cells[key].error)
                 outputs = cells[key].outputs if same else cell.outputs
-                cells[key] = structs.replace(cell, id=key, outputs=outputs)
+                cells[key] = structs.replace(cell, id=key, outputs=outputs, extra=cells[key].extra)
             elif at >= saved_at and not cell.is_prompt:
                 unsaved[origin or cell.source] = structs.replace(cell, id=origin or cell.id)
         return [*cells.values(), *list(unsaved.values())[-_MOST_UNSAVED:]]
 
     def in_full(self, cells: Sequence[Cell]) -> list[Cell]:
         return list(cells)
+
+    def check(self, cells: Sequence[Cell]) -> None:
+        pass
 
     def write(self, cells: Sequence[Cell]) -> list[Cell]:
         raise ReasonixError("This front end does not let the kernel edit cells.")
@@ -72,7 +79,7 @@ class SavedDocument:
     def _saved(self) -> tuple[list[Cell], float]:
         if not self.path or not self.path.exists():
             return [], 0
-        self._file = self._file or NotebookFile(self.path)
+        self._file = self._file or NotebookFile(self.path, follow_pairing=False)
         return self._file.cells(), self.path.stat().st_mtime
 
 
@@ -85,16 +92,18 @@ class ColabDocument(SavedDocument):
         notebook = _message.blocking_request("get_ipynb", timeout_sec=60)["ipynb"]
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "colab.ipynb")).write_text(json.dumps(notebook))
-            return NotebookFile(path).cells()
+            return read_cells(path)
 
 
 def write_copy(original: Path | None, cells: Sequence[Cell], to: Path) -> None:
     """With the original's metadata and formatting, where there is an original."""
     if original and original.exists():
-        NotebookFile(original).write(cells, to)
+        NotebookFile(original, follow_pairing=False).write(cells, to)
         return
     spec = {"name": "python3", "display_name": "Python 3", "language": "python"}
     empty = {"cells": [], "metadata": {"kernelspec": spec}, "nbformat": 4, "nbformat_minor": 5}
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "empty.ipynb")).write_text(json.dumps(empty, indent=1) + "\n")
-        NotebookFile(path).write([structs.replace(c, id=secrets.token_hex(4)) for c in cells], to)
+        NotebookFile(path, follow_pairing=False).write(
+            [structs.replace(c, id=secrets.token_hex(4)) for c in cells], to
+        )

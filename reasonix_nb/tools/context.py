@@ -39,6 +39,8 @@ class ToolContext:
     settings: Settings
     registry: Registry
     view: View = field(default_factory=lambda: View({}))
+    received: View = field(default_factory=lambda: View({}))
+    """What the model knew when it wrote this reply: no result of the reply's own reads."""
     last_inserted: dict[str, str] = field(default_factory=dict)
     """By anchor, the last cell that this reply inserted after it."""
 

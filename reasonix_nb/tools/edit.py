@@ -76,15 +76,17 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
     after, change = patcher.cells, Revision.between(before, patcher.cells)
     if not change:
         raise ReasonixError("Nothing was drafted: the patch changes nothing.")
+    workspace.document.check([workspace.native(cell) for cell in after])
     lost = draft.drop_conflicts(cells)
     workspace.reserve(Cell(f"c{number}", "code", "") for number in range(first, next(numbers)))
     draft.amend(cells, after, {})
     context.last_inserted = patcher.last_inserted
     if view.fact("order") == " ".join(cell.id for cell in before if not cell.is_prompt):
         view.note_order(after)
-    for key, cell in change.new.items():
-        if key in patcher.written or view.is_current(change.old.get(key, cell)):
-            view.note(cell, shown=key in patcher.written or view.is_shown(change.old[key]))
+    for each in (view, context.received):
+        for key, cell in change.new.items():
+            if key in patcher.written or each.is_current(change.old.get(key, cell)):
+                each.note(cell, shown=key in patcher.written or each.is_shown(change.old[key]))
     inserted = [key for key in change.new if key not in change.old]
     lines = ["Drafted" + (f"; new: {ranges(inserted)}." if inserted else "."), *patcher.notes]
     if lost:
@@ -97,13 +99,15 @@ def _draft(context: ToolContext, patch: str) -> tuple[list[Cell], list[Cell], li
 
 
 def _guard(context: ToolContext, cell: Cell, whole: bool) -> None:
-    view = context.view
+    view = context.received
     if not view.is_current(cell):
         problem = f"{cell.id} changed since you read it"
     elif whole and cell.source.strip() and not view.is_shown(cell):
         problem = f"You have not read {cell.id}"
     else:
         return
+    if context.view.is_shown(cell):
+        raise ReasonixError(f"{problem}. An earlier result of this reply shows it; edit that.")
     _, _, text = source(context, cell).partition("\n")
     raise ReasonixError(f"{problem}. Its source is now:\n{text}")
 

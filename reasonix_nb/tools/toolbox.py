@@ -20,6 +20,7 @@ from reasonix_nb.tools.read import read, source
 from reasonix_nb.tools.review import draft_news
 from reasonix_nb.tools.run import python, run, verify
 from reasonix_nb.tools.use import use
+from reasonix_nb.tools.view import View
 
 _TOOLS: dict[str, Callable[..., Result]] = {
     tool.__name__: tool for tool in (read, edit, run, verify, python, use)
@@ -68,7 +69,7 @@ class Toolbox:
         `Refused` and `Stuck` end the turn, and are raised once every call has a result.
         """
         context = self._context
-        context.last_inserted = {}
+        context.last_inserted, context.received = {}, View(dict(context.view.known))
         skipped, all_ok = "", True
         for place, call in enumerate(calls):
             if skipped and call.name != "read":

@@ -418,3 +418,26 @@ def test_apply_refuses_keys_that_are_not_in_the_draft(server, agent_on):
         agent.apply(only=["c7"])
     agent.apply(only="c2")
     assert sources(agent.path) == ["a = 1", "b = 2"]
+
+
+@pytest.mark.parametrize("target", ["cell", "file"])
+def test_a_read_in_the_same_reply_does_not_license_overwriting_the_users_edit(
+    server, agent_on, tmp_path, target
+):
+    agent, module = agent_on("a = 1", mode="auto"), tmp_path / "m.py"
+    module.write_text("a = 1")
+    read_file = call("use", name="read_file", arguments={"path": "m.py"})
+
+    def after_the_users_edit(_):
+        set_source(agent.path, 0, "a = 'mine'")
+        module.write_text("a = 'mine'")
+        if target == "cell":
+            return Say(call("read", what="c1"), edit("@@ write c1\na = 2"))
+        return Say(
+            read_file,
+            call("use", name="write_file", arguments={"path": "m.py", "content": "a = 2"}),
+        )
+
+    server.add(read_file, after_the_users_edit, "I see.")
+    agent.ask("go")
+    assert [*sources(agent.path), module.read_text()] == ["a = 'mine'"] * 2

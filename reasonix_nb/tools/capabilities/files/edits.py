@@ -67,7 +67,8 @@ def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, who
     cells = workspace.cells()
     lost = context.draft.drop_conflicts(cells)
     context.draft.amend(cells, context.draft.cells(cells), files)
-    note_seen(context, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
+    for view in (context.view, context.received):
+        note_seen(view, path, new, MAX_BYTES if whole or seen == MAX_BYTES else 0)
     lines = ["Drafted."]
     if lost:
         lines.append(f"The user changed {' '.join(lost)}, so your earlier edit there is dropped.")
@@ -76,7 +77,7 @@ def _draft(context: ToolContext, name: str, change: Callable[[str], str], *, who
 
 def _editable(folder: Folder, name: str, *, may_be_new: bool) -> Path:
     path = folder.inside(name)
-    if path == folder.notebook or is_notebook(path):
+    if path in folder.notebook_files or is_notebook(path):
         raise ReasonixError("Notebooks are not edited as files. For the open one, use edit.")
     if folder.has(path):
         return path
@@ -92,7 +93,7 @@ def _editable(folder: Folder, name: str, *, may_be_new: bool) -> Path:
 def _require_read(context: ToolContext, path: Path, text: Text, *, whole: bool) -> int:
     if not text.complete:
         raise ReasonixError(f"{path.name} is over 4 MB, which is too large to edit here.")
-    seen = lines_seen(context, path, text)
+    seen = lines_seen(context.received, path, text)
     if seen is None:
         problem = f"{path.name} changed since you read it"
     elif whole and text.content.strip() and seen < MAX_BYTES:

@@ -15,7 +15,7 @@ from reasonix_nb.notebook.handles import digest, select
 from reasonix_nb.notebook.ipynb.file import read_cells
 from reasonix_nb.notebook.outputs import as_text
 from reasonix_nb.tools.capabilities.files.text import MAX_BYTES, Text, decoded, read_text
-from reasonix_nb.tools.capabilities.project import Project, is_secret
+from reasonix_nb.tools.capabilities.project import Project, is_secret, realpath
 from reasonix_nb.tools.context import ToolContext
 from reasonix_nb.tools.view import View, header
 
@@ -30,6 +30,7 @@ class Folder(Project):
     def __init__(self, context: ToolContext) -> None:
         super().__init__(context.workspace.document.path, context.settings)
         self._context = context
+        self.notebook_files = [realpath(path) for path in context.workspace.document.files]
         files = context.draft.changes().files
         self.drafted = {Path(path): new for path, (_, new) in files.items() if new is not None}
 
@@ -117,23 +118,23 @@ def show(context: ToolContext, path: Path, text: Text, offset: int = 1, limit: i
     last = offset - 1 + len(chosen)
     whole = len(chosen) == len(lines) and text.complete
     # Reading on from the part already seen counts as reading it all.
-    known = lines_seen(context, path, text) or 0
+    known = lines_seen(context.view, path, text) or 0
     reached = max(known, last) if offset <= known + 1 else known
-    note_seen(context, path, text, MAX_BYTES if reached >= len(lines) else reached)
+    note_seen(context.view, path, text, MAX_BYTES if reached >= len(lines) else reached)
     if whole:
         return "\n".join(chosen) or "The file is empty."
     size = f"{len(lines)}" if text.complete else f"the {len(lines)} in its first 4 MB"
     return "\n".join([f"[lines {offset}-{last} of {size}; `offset` goes on]", *chosen])
 
 
-def lines_seen(context: ToolContext, path: Path, text: Text) -> int | None:
+def lines_seen(view: View, path: Path, text: Text) -> int | None:
     """How many lines from the top the model has seen. None if it saw a different text."""
-    state, _, lines = context.view.fact(_subject(path)).partition(" ")
+    state, _, lines = view.fact(_subject(path)).partition(" ")
     return None if state and state != digest(text.content) else int(lines or 0)
 
 
-def note_seen(context: ToolContext, path: Path, text: Text, lines: int) -> None:
-    context.view.mark_seen(_subject(path), f"{digest(text.content)} {lines}")
+def note_seen(view: View, path: Path, text: Text, lines: int) -> None:
+    view.mark_seen(_subject(path), f"{digest(text.content)} {lines}")
 
 
 def is_notebook(path: Path) -> bool:
