@@ -259,3 +259,21 @@ def test_an_unpaired_ipynb_needs_no_jupytext(server, tmp_path):
     server.add(patch("@@ write c1\nx = 2"))
     cli("run", path, "--task", "Edit.", "--mode", "auto", prelude="sys.modules['jupytext'] = None")
     assert sources(path) == ["x = 2"]
+
+
+def test_the_model_hears_at_once_of_an_edit_that_the_format_cannot_hold(server, agent_on, tmp_path):
+    (path := tmp_path / "n.py").write_text("# %%\nx = 1\n")
+    server.add(patch("@@ write c1\nx = 1\n# %%\ny = 2"), "I cannot.")
+    agent = agent_on(path=path, mode="auto")
+    assert agent.ask("go").text == "I cannot."
+    assert not agent.diff()
+
+
+def test_the_other_file_of_a_pair_is_not_edited_as_a_project_file(server, agent_on, tmp_path):
+    (tmp_path / "jupytext.toml").write_text('formats = "ipynb,py:percent"')
+    path = write_notebook(tmp_path / "n.ipynb", "x = 1")
+    server.add(
+        call("use", name="write_file", arguments={"path": "n.py", "content": "x = 2"}), "No."
+    )
+    agent_on(path=path, mode="auto").ask("go")
+    assert "Notebooks are not edited as files" in last_said(server, "tool")
