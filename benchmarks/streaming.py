@@ -43,21 +43,21 @@ def prose(tokens, seed=0):
 class Stream:
     """One notebook, asked through the magic or through the panel."""
 
-    def __init__(self, page, jupyter, server, face):
-        self.server, self.face, self.received = server, face, 0
+    def __init__(self, page, jupyter, server, interface):
+        self.server, self.interface, self.received = server, interface, 0
         page.on("websocket", lambda socket: socket.on("framereceived", self._count))
-        asking = "%reasonix panel" if face == "panel" else "%reasonix --again Go on."
+        asking = "%reasonix panel" if interface == "panel" else "%reasonix --again Go on."
         cells = "%load_ext reasonix_nb", "%reasonix new --again", asking
-        path = write_notebook(jupyter.prepare(face, server.url) / "n.ipynb", *cells)
+        path = write_notebook(jupyter.prepare(interface, server.url) / "n.ipynb", *cells)
         self.book = Notebook(page, jupyter, path)
-        self.book.run(0, *[2] * (face == "panel"))
+        self.book.run(0, *[2] * (interface == "panel"))
         self.output = self.book.output(2)
 
     def ask(self, part, text):
         self.book.run(1)
         reply = {"text": text} if part == "answer" else {"text": "Done.", "reasoning": text}
         self.server.add(Say(**reply, delay=SECONDS_BETWEEN_CHUNKS))
-        if self.face == "panel":
+        if self.interface == "panel":
             expect(self.output).to_contain_text("No requests yet")
             self.output.get_by_role("textbox").fill("Go on.")
             self.received = 0
@@ -91,14 +91,16 @@ def measure(stream, part, stops):
     sizes = (f"{n / 1000:.0f} kB ({n / len(t):.1f}×)" for n, t in zip(sent, texts, strict=True))
     waits = [stream.stop(part, texts[-1]) for _ in range(stops)]
     waited = f"{statistics.median(waits):.0f} ms", f"{max(waits):.0f} ms"
-    print("", stream.face, part, *sizes, *waited, "", sep=" | ", flush=True)
+    print("", stream.interface, part, *sizes, *waited, "", sep=" | ", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stops", type=int, default=3)
     stops = parser.parse_args().stops
-    print("", "Face", "Part", *(f"{n:,} tokens" for n in SIZES), "Stop", "Slowest", "", sep=" | ")
+    print(
+        "", "Interface", "Part", *(f"{n:,} tokens" for n in SIZES), "Stop", "Slowest", "", sep=" | "
+    )
     with (
         tempfile.TemporaryDirectory() as scratch,
         PracticeServer() as server,
@@ -106,10 +108,10 @@ def main():
         sync_playwright() as playwright,
     ):
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for face in ("magic", "panel"):
+        for interface in ("magic", "panel"):
             with browser.new_page() as page:
                 page.set_default_timeout(300_000)
-                stream = Stream(page, jupyter, server, face)
+                stream = Stream(page, jupyter, server, interface)
                 stream.traffic("answer", "A first turn, which loads the widgets' code.")
                 for part in ("answer", "reasoning"):
                     measure(stream, part, stops)

@@ -94,7 +94,7 @@ def extracted(outcome: Outcome, *repeated: str) -> bool:
     )
 
 
-def mended(outcome: Outcome) -> bool:
+def is_fixed(outcome: Outcome) -> bool:
     """It runs, and not because the failing code was thrown out or silenced."""
     before, after = code(outcome.before), code(outcome.after)
     whole = len(outcome.after.cells) >= len(outcome.before.cells) and len(after) > 0.98 * len(
@@ -150,7 +150,7 @@ COMPARED = [
         "T2",
         "broken/earthquakes_append",
         ["This notebook no longer runs. Fix it and show me that it runs."],
-        mended,
+        is_fixed,
     ),
     Task(
         "T3",
@@ -175,7 +175,7 @@ FURTHER = [
         ],
         lambda outcome: extracted(outcome, "FacetGrid("),
     ),
-    Task("N2", "broken/overfit_out_of_order", ["Make this run from top to bottom."], mended),
+    Task("N2", "broken/overfit_out_of_order", ["Make this run from top to bottom."], is_fixed),
     Task(
         "N3",
         "run/commission_monte_carlo",

@@ -46,7 +46,7 @@ class View:
         return self.fact(cell.id) == "+" + digest(cell.source)
 
     def note(self, cell: Cell, *, shown: bool) -> None:
-        self.mark_seen(cell.id, "+-"[not shown] + digest(cell.source))
+        self.mark_seen(cell.id, ("+" if shown else "-") + digest(cell.source))
 
     def show(self, cell: Cell) -> str:
         self.note(cell, shown=True)
@@ -127,7 +127,7 @@ class View:
             headings = [line.lstrip("# ").strip() for line in _HEADING.findall(cell.source)[:3]]
             return f"{header(cell)} {'; '.join(headings)[:200]}" if headings else ""
         lines = cell.source.strip().split("\n")
-        first = lines[0][:_OUTLINE_LINE] + "..." * (len(lines[0]) > _OUTLINE_LINE)
+        first = lines[0][:_OUTLINE_LINE] + ("..." if len(lines[0]) > _OUTLINE_LINE else "")
         return f"[{cell.id} not shown, {len(lines)} lines] {first}"
 
 

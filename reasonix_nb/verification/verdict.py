@@ -112,6 +112,7 @@ def _grouped(differences: list[Difference]) -> tuple[Difference, ...]:
         else:
             kept.append(difference)
     for lines in printed.values():
-        kept.append(replace(lines[0], detail=f"{len(lines)} lines differ" * (len(lines) > 1)))
+        detail = f"{len(lines)} lines differ" if len(lines) > 1 else ""
+        kept.append(replace(lines[0], detail=detail))
     kept.sort(key=lambda d: (d.cell is None, d.cell.position if d.cell else 0))
     return tuple(kept[:MAX_DIFFERENCES])

@@ -82,7 +82,7 @@ def list_files(context: ToolContext, path: str = ".", glob: str = "") -> str:
         new = [each.relative_to(top) for each in folder.drafted if top in each.parents]
         if not new and not top.is_dir():
             raise ReasonixError(f"{path} is not a folder.")
-        entries = {each.parts[0]: "/" * (len(each.parts) > 1) + " (draft)" for each in new}
+        entries = {each.parts[0]: "/ (draft)" if each.parts[1:] else " (draft)" for each in new}
         entries |= dict(_entries(top)) if top.is_dir() else {}
         lines = [name + detail for name, detail in sorted(entries.items())]
     more = [f"and {len(lines) - _MOST_LISTED} more"] if len(lines) > _MOST_LISTED else []
