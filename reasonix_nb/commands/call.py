@@ -8,6 +8,7 @@ from reasonix_nb.commands.replay import Replay
 from reasonix_nb.commands.request import Request
 from reasonix_nb.events import Event, Harvested, Notice, Said
 from reasonix_nb.jupyter.registry import AgentRegistry
+from reasonix_nb.jupyter.screen import UnderCell
 from reasonix_nb.ui import render_html
 
 _RECORDED = "The recorded answer. Add `--again` to ask afresh."
@@ -53,6 +54,13 @@ class Call:
     def show(self, *events: Event, above: str = "", metadata: dict[str, Any] | None = None) -> None:
         self.display(render_html.bundle(events, above=above), metadata)
 
+    def show_claims(
+        self, *events: Event, above: str = "", metadata: dict[str, Any] | None = None
+    ) -> None:
+        """Show events of the current conversation, with their buttons, as they stand now."""
+        target = UnderCell(metadata)
+        target.static(self.registry.bundle(self.agent, events, above, target))
+
     def display(self, bundle: dict[str, str], metadata: dict[str, Any] | None = None) -> None:
         self.registry.shell.display_pub.publish(bundle, metadata or {})
 
@@ -74,6 +82,6 @@ class Call:
         only_plan = self.request.command == "harvest"
         events = [event for event in turn.events if isinstance(event, Harvested) or not only_plan]
         if turn.conversation is self.agent.conversation:
-            self.display(self.registry.bundle(self.agent, events, _RECORDED), metadata)
+            self.show_claims(*events, above=_RECORDED, metadata=metadata)
         else:
             self.show(*events, above=_RECORDED, metadata=metadata)

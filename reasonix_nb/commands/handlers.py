@@ -35,7 +35,7 @@ def refactor(call: Call) -> None:
 def diff(call: Call) -> str | None:
     if not (diffs := call.agent.diff()):
         return "There is no draft."
-    call.show(Edited("pending", diffs), *filter(None, [call.agent.verdict()]))
+    call.show_claims(Edited("pending", diffs), *filter(None, [call.agent.verdict()]))
     return None
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from reasonix_nb.agent.agent import Agent
 from reasonix_nb.errors import NothingToDo, ReasonixError
-from reasonix_nb.events import Checklist, Event, Harvested, Notice, Stale, TurnStarted
+from reasonix_nb.events import Checklist, Event, Harvested, Notice, Stale, TurnStarted, Verified
 from reasonix_nb.jupyter.actions import Actions
 from reasonix_nb.ui import render_html
 
@@ -22,6 +22,17 @@ class Output:
         self._turn = next(filter(None, map(_turn_of, events)), 0)
         self._ticket = actions.register(self._act) if actions else ""
 
+    @property
+    def is_current(self) -> bool:
+        return self._conversation is self._agent.conversation
+
+    @property
+    def awaits_decision(self) -> bool:
+        """It shows a verdict, and someone may yet apply the draft on the strength of it."""
+        draft = self._conversation.draft
+        has_verdict = any(isinstance(event, Verified) for event in self._events)
+        return has_verdict and draft is not None and bool(draft.revision)
+
     def bundle(self) -> dict[str, str]:
         events = self._events
         # A page that has gone cannot be read, and then nobody sees this either.
@@ -33,7 +44,7 @@ class Output:
 
     def _act(self, verb: str, number: int, text: str) -> dict[str, str]:
         agent = self._agent
-        if self._conversation is not agent.conversation:
+        if not self.is_current:
             raise ReasonixError("This belongs to another conversation. Run the cell again.")
         if verb == "refresh":
             self._refresh()

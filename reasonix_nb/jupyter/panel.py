@@ -12,7 +12,6 @@ from reasonix_nb.agent.agent import MODES, Agent
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Event, Notice, Replied, TurnStarted
 from reasonix_nb.gate import Nobody
-from reasonix_nb.jupyter import actions
 from reasonix_nb.jupyter.panel_chat import Chat
 from reasonix_nb.jupyter.panel_edits import Edits
 from reasonix_nb.jupyter.screen import Bundle, Screen
@@ -79,21 +78,11 @@ class Panel:
         """Catch up with the conversation and the cells. The page must be there to answer."""
         if self._agent.is_busy:
             return
-        # A broken config or journal is reported by the next command, not after every cell.
+        # A broken config or journal is reported by the next command.
         with suppress(ReasonixError):
             self._chat.refresh()
             self._edits.refresh()
         self._show_settings()
-
-    def after_cell(self, _: object) -> None:
-        registry = self._registry
-        if self._agent.is_busy or registry.agent() is not self._agent:
-            return
-        if self._bridge and not actions.requested(registry.shell):
-            # The page may have been closed during a long run, so it asks rather than being read.
-            self._bridge.tell("watch", button=f"{self._ticket} refresh 0")
-        else:
-            self.refresh()
 
     def _submit(self, act: Callable[[], object]) -> None:
         """A widget's callback may be off the main thread, where code cannot be stopped."""
@@ -105,8 +94,8 @@ class Panel:
         self._bridge.tell("act", button=f"{self._ticket} run {number}")
 
     def _handle(self, verb: str, number: int, _: str) -> Bundle:
-        """An action from the page. `after_cell` follows it, and redraws."""
-        if verb == "run" and (act := self._queue.pop(number, None)):
+        """A click, back from the page. The panel is redrawn after every action."""
+        if act := self._queue.pop(number, None):
             self._act(act)
         return {}
 

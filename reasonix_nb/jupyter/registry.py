@@ -3,7 +3,14 @@
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +27,8 @@ from reasonix_nb.hosts.live import LiveDocument
 from reasonix_nb.hosts.protocols import Document, Host
 from reasonix_nb.hosts.saved import ColabDocument, SavedDocument
 from reasonix_nb.hosts.this_kernel import ThisKernel
-from reasonix_nb.jupyter.actions import Actions
+from reasonix_nb.jupyter.actions import Actions, requested
+from reasonix_nb.jupyter.live_views import LiveViews
 from reasonix_nb.jupyter.output import Output
 from reasonix_nb.jupyter.screen import Bundle, Screen, UnderCell
 from reasonix_nb.ui.terminal import Printer, typed_at
@@ -58,9 +66,10 @@ class AgentRegistry:
         self._documents: dict[Agent, Document] = {}
         """The agent that was used last comes last."""
         self._by_page: dict[str, Agent] = {}
-        self._panels: dict[Agent, Panel] = {}
+        self._views: dict[Agent, LiveViews] = {}
         self._channel: Channel | None = None
         self._shown_by: tuple[Listener, Approver] | None = None
+        shell.events.register("post_run_cell", self._after_cell)
 
     def agent(self) -> Agent:
         """For the notebook that made the current request; for a widget's click, the last one."""
@@ -83,14 +92,22 @@ class AgentRegistry:
     def panel(self, agent: Agent) -> "Panel":
         from reasonix_nb.jupyter.panel import Panel
 
-        if agent not in self._panels:
-            self._panels[agent] = Panel(self, agent)
-            self.shell.events.register("post_run_cell", self._panels[agent].after_cell)
-        return self._panels[agent]
+        views = self._views[agent]
+        views.panel = views.panel or Panel(self, agent)
+        return views.panel
 
-    def bundle(self, agent: Agent, events: Sequence[Event], above: str = "") -> Bundle:
-        """Finished output, with buttons where there is an extension to report clicks on them."""
-        return Output(agent, events, above, self.actions if self.bridge(agent) else None).bundle()
+    def bundle(
+        self, agent: Agent, events: Sequence[Event], above: str = "", at: UnderCell | None = None
+    ) -> Bundle:
+        """Finished output, with buttons where there is an extension to report clicks on them.
+
+        If it is to be shown `at` a cell, a waiting draft's verdict there is kept true.
+        """
+        output = Output(agent, events, above, self.actions if self.bridge(agent) else None)
+        bundle = output.bundle()
+        if at:
+            self._views[agent].follow(output, bundle, at.static)
+        return bundle
 
     def answer_action(self) -> None:
         self.agent()  # The page may have been reloaded or renamed.
@@ -117,13 +134,20 @@ class AgentRegistry:
             printer = Printer(sys.stdout, sys.stdout)
             yield printer, typed_at(printer) if front_end.can_ask else Nobody()
             return
-        finished, has_widgets = partial(self.bundle, agent), front_end.kind != "client"
-        screen = Screen(UnderCell(metadata), link, finished, agent.verdict, has_widgets=has_widgets)
+        target, has_widgets = UnderCell(metadata), front_end.kind != "client"
+        finished = partial(self.bundle, agent, at=target)
+        screen = Screen(target, link, finished, agent.verdict, has_widgets=has_widgets)
         with ExitStack() as stack:
             stack.enter_context(closing(screen))
             if link and (cell := link.stamp.get("cell")):
                 stack.enter_context(self._keeping_count(link, cell))
             yield screen, screen if front_end.can_ask else Nobody()
+
+    def _after_cell(self, _: object) -> None:
+        if any(self._views.values()) and not any(agent.is_busy for agent in self._views):
+            # A broken config or journal is reported by the next command, not after every cell.
+            with suppress(ReasonixError):
+                self._views[self.agent()].after_cell(is_action=requested(self.shell) is not None)
 
     def _present(self) -> AbstractContextManager[tuple[Listener, Approver]]:
         return nullcontext(self._shown_by) if self._shown_by else self.under_cell({})
@@ -170,4 +194,5 @@ class AgentRegistry:
         known = host.document.path is not None or self.front_end.kind == "colab"
         agent = Agent.attached(host, self._present, self._keywords, resume=known)
         self._documents[agent] = host.document
+        self._views[agent] = LiveViews(self.bridge(agent), self.actions)
         return agent

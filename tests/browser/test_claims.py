@@ -51,6 +51,7 @@ def test_the_panels_verdict_lapses_with_no_cell_run(lab, server):
     expect(same(panel := book.output(4)).last).to_be_visible()
     book.type_over(1, "n = 1 + 1")
     expect(same(panel)).to_have_count(0)
+    expect(book.output(3)).to_contain_text("Out of date")
     book.click("Check again")
     expect(same(panel).last).to_be_visible()
     book.click("Apply the ticked")
@@ -147,3 +148,18 @@ def test_tags_are_honoured_in_the_open_notebook(lab, server):
     (book := lab(path)).run(0, 4)
     expect(book.output(3)).to_contain_text("42")
     assert book.outputs(1) == []
+
+
+def test_a_waiting_drafts_verdict_under_a_cell_follows_the_cells(lab, server):
+    book = notebook(lab, "n = 2", "print(n * 2)", "%reasonix --verify Square.", "%reasonix diff")
+    server.add(SQUARE)
+    book.run(0)
+    book.start(3)
+    expect(book.output(3)).to_contain_text("Apply these edits?")
+    book.click("Stop")
+    expect(book.output(3)).to_contain_text("Stopped ·")
+    book.run(4)
+    for source, count in ("n = 20", 0), ("n = 2", 1):
+        book.type_over(1, source)
+        expect(same(book.output(3))).to_have_count(count)
+        expect(same(book.output(4))).to_have_count(count)
