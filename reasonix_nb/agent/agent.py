@@ -1,7 +1,6 @@
 """The object behind the magics, the panel, the command line and the Python API."""
 
 import copy
-import heapq
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
@@ -16,7 +15,7 @@ from reasonix_nb.agent.session import Presenter, Session
 from reasonix_nb.agent.turn import Task, TurnRunner
 from reasonix_nb.editing.claims import Claims
 from reasonix_nb.editing.history import History, State
-from reasonix_nb.editing.undo import Direction, reversals
+from reasonix_nb.editing.undo import Direction, newest_reversal, reversals
 from reasonix_nb.errors import NothingToDo, ReasonixError
 from reasonix_nb.events import Diff, Edited, Event, Harvested, Listener, Steps, Verified
 from reasonix_nb.gate import Approver
@@ -115,6 +114,12 @@ class Agent:
         draft = self._session.read()
         return draft.workspace.diffs(draft.changes())
 
+    def conflicts(self) -> tuple[str, ...]:
+        """The drafted cells and files that have changed since, which `diff` leaves out."""
+        draft = self._session.read()
+        cells = draft.workspace.cells() if draft else []
+        return draft.workspace.labels(draft.conflicts(cells), cells)
+
     def verdict(self) -> Verified | None:
         """The draft's verdict, if it has one. It is `lapsed` once what was checked has changed."""
         return self._session.read().verdict()
@@ -194,9 +199,9 @@ class Agent:
 
     def checkpoint_states(self, most: int) -> dict[int, State]:
         """The newest of `checkpoints()`, by turn, without pandas."""
-        if not (conversation := self.conversation).checkpoints:
+        if not self.conversation.checkpoints:
             return {}
-        history = History(conversation, self._session.read().workspace.cells())
+        history = History(workspace := self._session.read().workspace, workspace.cells())
         return {turn: history.state(turn) for turn in sorted(history.checkpoints)[-most:]}
 
     # Past turns
@@ -436,16 +441,12 @@ class Agent:
 
     def _reverse(self, direction: Direction, earlier: bool, all_conversations: bool) -> bool:
         session, current = self._session, self.conversation
-        others = [
-            name for name in session.index.names() if all_conversations and name != current.id
-        ]
-        conversations = [current, *map(session.index.open, others)]
-        # The current one's damage is reported below, unless another has something newer.
-        usable = (each for each in conversations if each is current or not each.problem)
-        lists = [reversals(session.read(each), direction) for each in usable]
-        newest_first = heapq.merge(*lists, key=lambda reversal: reversal.at, reverse=True)
-        found = next((each for each in newest_first if not earlier or each.is_possible), None)
+        names = session.index.names() if all_conversations else []
+        others = (session.index.open(name) for name in names if name != current.id)
+        usable = [current, *(each for each in others if not each.problem)]
+        found = newest_reversal(usable, session.read, direction, earlier=earlier)
         with session.action(conversation=found.conversation if found else current) as context:
+            # Worked out again under the lock.
             again = (
                 r for r in reversals(context.draft, direction) if found and r.turn == found.turn
             )

@@ -120,7 +120,7 @@ class Session:
             gate = Gate(mode, approver)
 
             @cache
-            def verifier() -> "Verifier":
+            def verifier(kernel_name: str) -> "Verifier":
                 environment = self.host.kernel.environment(settings)
                 opened = open_verifier(
                     workspace.folder, environment, gate, index, settings, self.emit
@@ -199,5 +199,5 @@ class Session:
             self._client = None
 
 
-def _no_verifier() -> NoReturn:
+def _no_verifier(kernel_name: str) -> NoReturn:
     raise AssertionError("Verifying is an action, not a read.")

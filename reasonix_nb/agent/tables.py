@@ -70,7 +70,7 @@ def prefix(conversation: Conversation, request: Requested | None) -> pd.DataFram
 def checkpoints(workspace: Workspace) -> pd.DataFrame:
     conversation = workspace.conversation
     cells = workspace.cells() if conversation.checkpoints else []
-    history, rows = History(conversation, cells), []
+    history, rows = History(workspace, cells), []
     for turn, checkpoint in sorted(history.checkpoints.items()):
         counts = sum((Counter(step.changes) for step in checkpoint.applies), Counter[str]())
         changes = ", ".join(f"{count} {action}" for action, count in sorted(counts.items()))

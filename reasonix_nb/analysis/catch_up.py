@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from msgspec import structs
 
-from reasonix_nb.analysis.dataflow import cells_to_refresh
+from reasonix_nb.analysis.dataflow import cells_to_refresh, defined_names, undefined_names
 from reasonix_nb.notebook.cells import Cell
 
 
@@ -27,3 +27,11 @@ def catch_up(history: Sequence[Cell], cells: Sequence[Cell], asked: Collection[s
     trusted.difference_update(asked)
     known = [cell if cell.id in trusted else structs.replace(cell, id="") for cell in history]
     return cells_to_refresh(known, cells)
+
+
+def would_use_leftovers(
+    history: Sequence[Cell], cells: Sequence[Cell], due: Sequence[Cell]
+) -> bool:
+    """Whether one of `due` reads a name that the kernel holds but a run from the top would not."""
+    undefined = undefined_names(cells)
+    return not defined_names(history).isdisjoint(name for c in due for name in undefined[c.id])

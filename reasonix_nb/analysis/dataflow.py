@@ -57,6 +57,15 @@ def upstream(cells: Sequence[Cell]) -> dict[str, set[str]]:
     }
 
 
+def defined_names(cells: Sequence[Cell]) -> set[str]:
+    return {name for name, origin in _trace(cells).final.items() if origin.version is not None}
+
+
+def undefined_names(cells: Sequence[Cell]) -> dict[str, set[str]]:
+    """For each cell, the names that it reads and no cell above it defines."""
+    return {traced.cell.id: set(traced.missing) for traced in _trace(cells).cell_traces}
+
+
 def stale_after(before: Sequence[Cell], after: Sequence[Cell]) -> list[Cell]:
     """The unchanged cells of `after` that now get other inputs. Cells are matched by id."""
     old, new = signatures(before), signatures(after)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from reasonix_nb.commands.call import Call
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Edited
+from reasonix_nb.events import Edited, Event, Notice
 from reasonix_nb.jupyter.screen import UnderCell
 from reasonix_nb.notebook.outputs import error_line
 from reasonix_nb.settings import KEYS, PRESETS
@@ -33,9 +33,17 @@ def refactor(call: Call) -> None:
 
 
 def diff(call: Call) -> str | None:
-    if not (diffs := call.agent.diff()):
+    agent = call.agent
+    shown: list[Event] = []
+    if diffs := agent.diff():
+        shown += filter(None, [Edited("pending", diffs), agent.verdict()])
+    if conflicts := agent.conflicts():
+        shown.append(
+            Notice(f"Left out, as it changed after the draft: {', '.join(conflicts)}.", True)
+        )
+    if not shown:
         return "There is no draft."
-    call.show_claims(Edited("pending", diffs), *filter(None, [call.agent.verdict()]))
+    call.show_claims(*shown)
     return None
 
 

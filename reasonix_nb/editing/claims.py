@@ -27,7 +27,7 @@ class Claims:
     def verdict(self, verdict: Verified) -> Verified:
         cells, changes = self._cells, self._draft.changes(self._cells)
         states = [(cells, {}), *([(changes.onto(cells), changes.files)] if changes else [])]
-        if any(verdicts.holds(self._conversation, verdict, *state) for state in states):
+        if any(verdicts.holds(self._workspace, verdict, *state) for state in states):
             return verdict
         return verdicts.lapsed(verdict)
 
@@ -50,10 +50,9 @@ class Claims:
         return is_its_own and bool(self._draft.changes(self._cells))
 
     def _edits(self, event: Edited, turn: int) -> Iterator[Event]:
-        states = self._history.edits(turn)
         groups: dict[Outcome, list[Diff]] = {}
         for diff in event.diffs:
-            groups.setdefault(states.get(diff.key, "dropped"), []).append(diff)
+            groups.setdefault(self._history.edit(turn, diff.key) or "dropped", []).append(diff)
         for outcome, diffs in groups.items():
             yield Edited(outcome, tuple(diffs))
             if outcome == "missing":
@@ -65,7 +64,7 @@ class Claims:
 
     @cached_property
     def _history(self) -> History:
-        return History(self._conversation, self._cells)
+        return History(self._workspace, self._cells)
 
     @cached_property
     def _stale(self) -> Stale | None:

@@ -31,7 +31,7 @@ NOT_WRITABLE = (
 _PARTIAL = "Only part of the draft was applied, so the verdict is void."
 _NO_LONGER_SAME = (
     "Not applied: the notebook changed after the check, and a new check did not show that the "
-    "draft keeps every result. `%reasonix apply` applies it all the same."
+    "draft keeps every result. Another `apply` applies it all the same."
 )
 
 
@@ -39,10 +39,10 @@ class DraftConflict(Conflict):
     """Cells or files changed after their edits were drafted."""
 
     def __init__(self, keys: Sequence[str], labels: Sequence[str], *, has_others: bool) -> None:
-        others = "`%reasonix apply` applies the other edits. " if has_others else ""
+        others = "Another `apply` applies the other edits. " if has_others else ""
         super().__init__(
             f"{', '.join(labels)} changed after the edit was drafted, so nothing was applied. "
-            f"{others}Ask again to have it redone, or drop the draft with `%reasonix reject`."
+            f"{others}Ask again to have it redone, or drop the draft with `reject`."
         )
         self.keys = keys
 
@@ -51,18 +51,21 @@ class Draft:
     """A conversation's draft, laid over the notebook as it is at each call."""
 
     def __init__(
-        self, workspace: Workspace, verifier: "Callable[[], Verifier]", *, verify: bool = False
+        self, workspace: Workspace, verifier: "Callable[[str], Verifier]", *, verify: bool = False
     ) -> None:
         self.workspace = workspace
         self._conversation = conversation = workspace.conversation
         self._verifier = verifier
+        """Takes the kernel's name."""
         stored = conversation.draft or Drafted("pending")
         self._revision = Revision()
         if stored.revision:
-            self._revision = conversation.fetch(stored.revision, Revision)
+            self._revision = workspace.fetch(stored.revision)
         self._verdict = conversation.fetch(stored.verdict, Verified) if stored.verdict else None
         self._report: Report | None = None
         self._withdrawn: Verified | None = None
+        self._reported = stored.conflicts
+        """The conflicts that the user has been told of."""
         self.restores = stored.restores
         """The turns whose lost edits it offers again."""
         self.must_verify = verify or (stored.verify and bool(self))
@@ -97,6 +100,9 @@ class Draft:
 
     def require_no_conflict(self, cells: Sequence[Cell], among: Collection[str] = ()) -> None:
         if keys := [key for key in self.conflicts(cells) if not among or key in among]:
+            if not set(keys) <= set(self._reported):
+                self._reported = tuple({*self._reported, *keys})
+                self._save(self._revision)
             labels = self.workspace.labels(keys, cells)
             raise DraftConflict(keys, labels, has_others=bool(self.changes(cells)))
 
@@ -127,7 +133,7 @@ class Draft:
             turn = self._conversation.draft_turn
             self._aside = structs.replace(self._conversation.draft, turn=turn)
             self._revision, self._verdict = Revision(), None
-            self.is_left_over, self.restores = False, ()
+            self.is_left_over, self.restores, self._reported = False, (), ()
 
     def offer_again(self, turn: int, *, alone: bool = False) -> bool:
         """Take in the edits of `turn` that the notebook has lost, unless new edits are waiting.
@@ -137,7 +143,7 @@ class Draft:
         cells = self.workspace.cells()
         if self.changes(cells) and not self.restores:
             return False
-        lost = History(self._conversation, cells).missing(turn)
+        lost = History(self.workspace, cells).missing(turn)
         replica = Replica(cells).make(lost if alone else [self.changes(cells), *lost])
         if not lost or not (revision := Revision.between(cells, replica.cells, replica.files)):
             return False
@@ -175,7 +181,7 @@ class Draft:
     def start_verifying(self) -> None:
         """Run the original while the model is still writing."""
         if self.workspace.document.language == "python":
-            self._verifier().prepare(self.workspace.cells())
+            self._verifier(self.workspace.kernel.name).prepare(self.workspace.cells())
 
     def has_edits_to_verify(self) -> bool:
         return bool(Revision.between(*self._sides()))
@@ -189,19 +195,23 @@ class Draft:
             return self._report
         before, after, files = self._sides()
         if not Revision.between(before, after, files):
-            report = Report("unchecked", "there is no draft and no applied turn to check", "none")
+            report = Report("unchecked", "there is no draft and no applied edit to check", "none")
             self.workspace.emit(Verified("unchecked", report.text(), report._repr_html_(), False))
             return report
         self.announce_lapse()
-        self._report = self._verifier().check(before, after, files=files)
-        self._verdict = verdicts.issue(self._conversation, self._report, after, files)
+        self._report = self._verifier(self.workspace.kernel.name).check(before, after, files=files)
+        self._verdict = verdicts.issue(self.workspace, self._report, after, files)
         if self:
             self._save(self._revision)
         self.workspace.emit(self._verdict)
         return self._report
 
     def apply(self, only: Collection[str] | None = None, *, whole: bool = False) -> None:
-        """Apply `changes()`, or those that `only` names. With `whole`, any conflict stops it."""
+        """Apply `changes()`, or those that `only` names.
+
+        A conflict stops it, so that no one gets half of a draft unawares. Once they have been told,
+        it stops only an apply of the `whole` draft.
+        """
         workspace = self.workspace
         if not workspace.document.writable:
             raise ReasonixError(NOT_WRITABLE)
@@ -244,7 +254,7 @@ class Draft:
         if not self:
             raise NothingToDo("There is no draft.")
         workspace, cells = self.workspace, self.workspace.cells()
-        diffs, history = workspace.diffs(self._revision), History(self._conversation, cells)
+        diffs, history = workspace.diffs(self._revision), History(self.workspace, cells)
         with uninterrupted():
             # Lost edits that the user does not want back count as undone from now on.
             for turn in reversed(self.restores):
@@ -263,14 +273,14 @@ class Draft:
                 keys = ", ".join(sorted(changes.keys()))
                 raise ReasonixError(f"`only` takes keys of the draft: {keys or 'there is none'}.")
             changes = changes.without(changes.keys().difference(only))
-        if whole or only or not changes:
+        if whole or only or not changes or not set(self.conflicts(cells)) <= set(self._reported):
             self.require_no_conflict(cells, only or ())
         if not changes:
             raise NothingToDo("There is no draft.")
         return changes
 
     def _verdict_on(self, cells: Sequence[Cell], files: Files) -> Verified | None:
-        if self._verdict and not verdicts.holds(self._conversation, self._verdict, cells, files):
+        if self._verdict and not verdicts.holds(self.workspace, self._verdict, cells, files):
             return verdicts.lapsed(self._verdict)
         return self._verdict
 
@@ -278,9 +288,9 @@ class Draft:
         cells = self.workspace.cells()
         changes, steps = self.changes(cells), self.workspace.edits_written()
         if not steps and not changes:
-            applied = (each.applies for each in History(self._conversation, cells).to_undo())
+            applied = (each.applies for each in History(self.workspace, cells).to_undo())
             steps = next((each for each in applied if any(s.has_edits for s in each)), [])
-        back = (edits_of(self._conversation, step).inverted() for step in reversed(steps))
+        back = (edits_of(self.workspace, step).inverted() for step in reversed(steps))
         before = Replica(cells).make(back)
         files: Files = {path: (old, now) for path, (now, old) in before.files.items()}
         for path, (now, new) in changes.files.items():
@@ -301,15 +311,16 @@ class Draft:
         if revision:
             record = Drafted(
                 outcome,
-                store(self._revision),
+                self.workspace.store(self._revision),
                 self.must_verify,
                 turn or self._conversation.draft_turn,
                 store(self._verdict) if self._verdict else "",
                 self.restores,
                 store(self._aside) if self._aside else "",
+                self._reported,
             )
         else:
-            self.is_left_over, self.restores = False, ()
+            self.is_left_over, self.restores, self._reported = False, (), ()
             record = structs.replace(
                 self._aside or Drafted(outcome), outcome=outcome, left_out=left_out
             )

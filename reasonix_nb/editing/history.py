@@ -11,10 +11,10 @@ from typing import Literal
 
 from msgspec import structs
 
-from reasonix_nb.editing.workspace import without_outputs
+from reasonix_nb.editing.workspace import Workspace, without_outputs
 from reasonix_nb.hosts.project_files import text_of
 from reasonix_nb.notebook.cells import Cell
-from reasonix_nb.notebook.revision import Files, Revision
+from reasonix_nb.notebook.revision import Files, Revision, relocated
 from reasonix_nb.store.conversation import Conversation
 from reasonix_nb.store.records import Checkpointed
 
@@ -67,11 +67,11 @@ class Replica:
 
 
 class History:
-    def __init__(self, conversation: Conversation, cells: Sequence[Cell]) -> None:
+    def __init__(self, workspace: Workspace, cells: Sequence[Cell]) -> None:
         self.checkpoints: dict[int, Checkpoint] = {}
         """By turn, in the order in which they were last applied or redone."""
-        self._conversation, self._cells = conversation, cells
-        self._steps = list(conversation.checkpoints)
+        self._workspace, self._cells = workspace, cells
+        self._steps = list(workspace.conversation.checkpoints)
         for position, step in enumerate(self._steps):
             self._add(position, step)
         # Steps are taken back from the newest, only as far as the questions asked require.
@@ -84,6 +84,13 @@ class History:
             self._left -= 1
             self._unwind(self._left)
         return self._edits.get(turn, {})
+
+    def edit(self, turn: int, key: str) -> EditState | None:
+        """The state of the edit that a turn's own events know by `key`."""
+        if turn in self.checkpoints and (steps := self.checkpoints[turn].applies):
+            folder = edits_of(self._workspace, steps[0]).folder
+            key = relocated(key, folder, self._workspace.folder)
+        return self.edits(turn).get(key)
 
     def state(self, turn: int) -> State:
         states = set(self.edits(turn).values()) - {"changed"}
@@ -111,7 +118,7 @@ class History:
         """The steps that would bring back the edits of `turn` that the notebook has lost."""
         held = [key for key, state in self.edits(turn).items() if state != "missing"]
         steps = self.checkpoints[turn].applies if turn in self.checkpoints else []
-        revisions = (edits_of(self._conversation, s).without(held) for s in steps if s.has_edits)
+        revisions = (edits_of(self._workspace, s).without(held) for s in steps if s.has_edits)
         return [revision for revision in revisions if revision]
 
     def _add(self, position: int, step: Checkpointed) -> None:
@@ -131,7 +138,7 @@ class History:
         step = self._steps[position]
         if not step.has_edits:
             return
-        revision, checkpoint = edits_of(self._conversation, step), self.checkpoints[step.turn]
+        revision, checkpoint = edits_of(self._workspace, step), self.checkpoints[step.turn]
         if position >= checkpoint.first:
             for key, state in self._compared(revision, position, checkpoint).items():
                 if step.action != "undo":
@@ -147,6 +154,11 @@ class History:
     ) -> dict[str, EditState]:
         order = [cell.id for cell in self._unwound.cells]
         states = {key: _move_state(key, order, revision) for key in revision.moved}
+        if states and self._steps[position].action != "apply":
+            # Of two cells that swap, an undo or redo may name the other as the one that moved.
+            applies = (edits_of(self._workspace, step) for step in checkpoint.applies)
+            moved = (key for each in applies for key in each.moved)
+            states = dict.fromkeys(moved, min(states.values()))
         then, now = self._unwound.texts(revision), Replica(self._cells).texts(revision)
         for key, (old, new) in revision.texts().items():
             # A later turn may have brought back an edit that was lost.
@@ -160,12 +172,12 @@ class History:
     def _texts_before(self, position: int, key: str) -> Iterator[str | None]:
         for step in reversed(self._steps[:position]):
             if step.has_edits:
-                yield from edits_of(self._conversation, step).texts().get(key, ())
+                yield from edits_of(self._workspace, step).texts().get(key, ())
 
 
-def edits_of(conversation: Conversation, step: Checkpointed) -> Revision:
+def edits_of(workspace: Workspace, step: Checkpointed) -> Revision:
     """The step without any outputs."""
-    return _edits(conversation, step.revision)
+    return _edits(workspace.conversation, step.revision).moved_to(workspace.folder)
 
 
 @lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """Undo and redo. They start from the notebook as it is, and never cost the user a change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import Literal
 
@@ -12,6 +12,7 @@ from reasonix_nb.events import Edited, Notice
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.revision import Revision
+from reasonix_nb.store.conversation import Conversation
 from reasonix_nb.store.records import Drafted
 from reasonix_nb.ui.render_text import listed
 
@@ -20,11 +21,32 @@ Direction = Literal["undo", "redo"]
 
 def reversals(draft: Draft, direction: Direction) -> Iterator["Reversal"]:
     """What could be undone or redone, in the order that it would be."""
-    if not (conversation := draft.workspace.conversation).checkpoints:
+    if not draft.workspace.conversation.checkpoints:
         return
-    history = History(conversation, cells := draft.workspace.cells())
+    history = History(draft.workspace, cells := draft.workspace.cells())
     for checkpoint in history.to_undo() if direction == "undo" else history.to_redo():
         yield Reversal(draft, direction, checkpoint, cells)
+
+
+def newest_reversal(
+    conversations: Iterable[Conversation],
+    read: Callable[[Conversation], Draft],
+    direction: Direction,
+    *,
+    earlier: bool,
+) -> "Reversal | None":
+    """The next to carry out, of several conversations on one notebook."""
+    used = (each for each in conversations if each.checkpoints)
+    found = None
+    for place, each in enumerate(sorted(used, key=lambda c: c.checkpoints[-1].at, reverse=True)):
+        if found and found.at >= each.checkpoints[-1].at:
+            break
+        for reversal in reversals(read(each), direction):
+            # What looks like a lost undo in an older conversation is a newer one's work.
+            if not (place and reversal.is_repeat) and (not earlier or reversal.is_possible):
+                found = reversal if not found or reversal.at > found.at else found
+                break
+    return found
 
 
 class Reversal:
@@ -38,6 +60,8 @@ class Reversal:
         self._steps = checkpoint.applies if direction == "undo" else checkpoint.undos
         self.conversation = draft.workspace.conversation
         self.turn = checkpoint.turn
+        self.is_repeat = checkpoint.is_undone == (direction == "undo")
+        """The journal has it as done already, but the notebook does not show that."""
         self.at = checkpoint.at if direction == "undo" else checkpoint.undos[-1].at
 
     @property
@@ -75,10 +99,10 @@ class Reversal:
         if changed := self._changed_since():
             cause = f"{changed} since."
         elif done == "undone" and self._draft.offer_again(self.turn):
-            cause = "The notebook no longer holds its edits; `%reasonix apply` applies them again."
+            cause = "The notebook no longer holds its edits; `apply` applies them again."
         else:
             cause = "The notebook is already as that would leave it."
-        earlier = f"`%reasonix {self._direction} --earlier` passes over it."
+        earlier = f"`{self._direction} --earlier` passes over it."
         return f"Turn {self.turn} stays as it is. {cause} {earlier}"
 
     def _changed_since(self) -> str:
@@ -87,15 +111,14 @@ class Reversal:
         for revision in self._revisions:
             wanted |= {key: new for key, (_, new) in revision.texts().items()}
             reached |= self._after.texts(revision)
-        lost = History(self.conversation, self._cells).edits(self.turn)
+        lost = History(self._workspace, self._cells).edits(self.turn)
         keys = [k for k in wanted if reached[k] != wanted[k] and lost.get(k) != "missing"]
         names = listed(self._workspace.labels(keys, self._after.cells))
         return f"You have changed {names}" if keys else ""
 
     @cached_property
     def _revisions(self) -> list[Revision]:
-        fetch = self.conversation.fetch
-        return [fetch(step.revision, Revision).inverted() for step in reversed(self._steps)]
+        return [self._workspace.fetch(step.revision).inverted() for step in reversed(self._steps)]
 
     @cached_property
     def _before(self) -> list[Cell]:

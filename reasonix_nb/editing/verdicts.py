@@ -1,18 +1,20 @@
 """Ties a verdict to the cells and files that were checked, so that it lapses when they change."""
 
+import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from reasonix_nb.editing.workspace import Workspace
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Verified
 from reasonix_nb.hosts.project_files import text_of
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.notebook.handles import digest
 from reasonix_nb.notebook.revision import Files
-from reasonix_nb.store.conversation import Conversation
 
 if TYPE_CHECKING:
     from reasonix_nb.verification import Report
@@ -21,35 +23,33 @@ OUT_OF_DATE = (
     "Out of date: the cells or files that were checked are not the ones here now. "
     "`%reasonix verify` checks again."
 )
+_QUOTED_NAME = re.compile(r"""["'$](\w+)""")
 
 
 class _Checked(Struct):
     cells: str
+    """The digest of the code, and of where and on what it runs."""
     files: dict[str, str]
     """The digest of each edited file."""
     inputs: dict[str, str]
     """Stamps of the other files that the runs read."""
 
 
-def issue(
-    conversation: Conversation, report: "Report", cells: Sequence[Cell], files: Files
-) -> Verified:
+def issue(workspace: Workspace, report: "Report", cells: Sequence[Cell], files: Files) -> Verified:
     """The verdict of `report`, which is about `cells` and the new texts of `files`."""
     texts = {path: digest(repr(new)) for path, (_, new) in files.items()}
-    name = conversation.store(_Checked(_code_digest(cells), texts, report.inputs))
+    name = workspace.conversation.store(_Checked(_digest(workspace, cells), texts, report.inputs))
     complete = report.verdict == "same" and not report.unrun
     return Verified(report.verdict, report.text(), report._repr_html_(), complete, name)
 
 
-def holds(
-    conversation: Conversation, verdict: Verified, cells: Sequence[Cell], drafted: Files
-) -> bool:
+def holds(workspace: Workspace, verdict: Verified, cells: Sequence[Cell], drafted: Files) -> bool:
     """Whether it is about `cells`, and about the files on disk with `drafted` laid over them."""
     if verdict.lapsed or not verdict.digest:
         return False
     with suppress(ReasonixError):
-        checked = conversation.fetch(verdict.digest, _Checked)
-        if checked.cells == _code_digest(cells):
+        checked = workspace.conversation.fetch(verdict.digest, _Checked)
+        if checked.cells == _digest(workspace, cells):
             from reasonix_nb.verification.inputs import still_hold
 
             texts = {path: text_of(path) for path in checked.files}
@@ -67,7 +67,9 @@ def lapsed(verdict: Verified) -> Verified:
     return Verified("unchecked", OUT_OF_DATE, evidence, False, verdict.digest, lapsed=True)
 
 
-def _code_digest(cells: Sequence[Cell]) -> str:
-    """Prose and prompt cells decide no result."""
-    code = [c for c in cells if c.code.strip() and not c.is_prompt]
-    return digest(repr([(cell.code, cell.is_skipped, cell.may_fail) for cell in code]))
+def _digest(workspace: Workspace, cells: Sequence[Cell]) -> str:
+    """Prose and prompt cells decide no result; an environment variable that the code names may."""
+    code = [(c.code, c.is_skipped, c.may_fail) for c in cells if c.code.strip() and not c.is_prompt]
+    named = sorted(set(_QUOTED_NAME.findall(repr(code))).intersection(os.environ))
+    variables = [(name, os.environ[name]) for name in named]
+    return digest(repr((code, variables, str(workspace.folder), workspace.kernel.name)))

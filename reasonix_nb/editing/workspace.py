@@ -92,6 +92,13 @@ class Workspace:
             for diff in revision.diffs(self.document.language)
         )
 
+    def store(self, revision: Revision) -> str:
+        return self.conversation.store(structs.replace(revision, folder=str(self.folder)))
+
+    def fetch(self, name: str) -> Revision:
+        """A stored revision. Its files follow the notebook to another folder."""
+        return self.conversation.fetch(name, Revision).moved_to(self.folder)
+
     def edits_written(self) -> list[Checkpointed]:
         """The steps of this turn or command that changed a source or a file."""
         steps = self.conversation.checkpoints[self._first_step :]
@@ -116,7 +123,7 @@ class Workspace:
         """Make the notebook, just read as `before`, hold `after`. Records a step of `turn`."""
         ids = self._ids
         for path in map(Path, files):
-            if not path.exists() and not path.is_relative_to(self.folder.resolve()):
+            if not path.is_relative_to(self.folder):
                 raise Conflict(f"The notebook has moved away from {path}, so nothing was written.")
         with uninterrupted():
             self.checkpoint(_with_reruns(before, after, files), action, turn)
@@ -151,7 +158,7 @@ class Workspace:
         """Record a step of `turn`. It comes before the write, so that a crash can be undone."""
         changes = Counter[str](diff.action for diff in revision.diffs())
         changes += {OUTPUTS: sum(old == new for old, new in revision.texts().values())}
-        name = self.conversation.store(structs.replace(revision, new=without_outputs(revision.new)))
+        name = self.store(structs.replace(revision, new=without_outputs(revision.new)))
         self.conversation.record(Checkpointed(action, turn, name, time.time(), dict(changes)))
 
     def _relative(self, text: str) -> str:

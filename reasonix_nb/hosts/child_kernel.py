@@ -30,16 +30,33 @@ class ChildKernel:
 
     is_managed = True
 
-    def __init__(self, folder: Path, kernel_name: str, settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self, folder: Path, kernel_name: Callable[[], str], settings: Callable[[], Settings]
+    ) -> None:
         self._settings = settings
         self._folder = folder
         self._kernel_name = kernel_name
+        self._started_as = ""
         self._running: tuple[KernelManager, BlockingKernelClient] | None = None
-        self.history: list[Cell] = []
-        self.identity = secrets.token_hex(4)
+        self._history: list[Cell] = []
+        self._token = secrets.token_hex(4)
+
+    @property
+    def name(self) -> str:
+        return self._kernel_name()
+
+    @property
+    def identity(self) -> str:
+        self._close_if_switched()
+        return self._token
+
+    @property
+    def history(self) -> list[Cell]:
+        self._close_if_switched()
+        return self._history
 
     def environment(self, settings: Settings) -> Environment:
-        return Environment.of_kernel(self._kernel_name, self._folder, settings)
+        return Environment.of_kernel(self.name, self._folder, settings)
 
     def has_run(self, cell: Cell) -> bool:
         return any(each.id == cell.id for each in reversed(self.history))
@@ -58,6 +75,7 @@ class ChildKernel:
         return Cell("", "code", code, self._execute(code, store_history=False)[0].outputs)
 
     def inspect(self, inspection: Inspection, name: str = "") -> str:
+        self._close_if_switched()
         if not self._running:
             return ""
         load = f"__import__('builtins').exec({inspect.getsource(variables)!r}, module)"
@@ -76,13 +94,18 @@ class ChildKernel:
     def close(self) -> None:
         if self._running:
             self._shut_down()
-            self._running, self.history, self.identity = None, [], secrets.token_hex(4)
+            self._running, self._history, self._token = None, [], secrets.token_hex(4)
+
+    def _close_if_switched(self) -> None:
+        """Someone has given the notebook another kernel since this one was started."""
+        if self._started_as != self.name:
+            self.close()
 
     def _start(self) -> "tuple[KernelManager, BlockingKernelClient]":
         from jupyter_client.kernelspec import KernelSpecManager, NoSuchKernel
         from jupyter_client.manager import KernelManager
 
-        environment = self.environment(self._settings())
+        environment, self._started_as = self.environment(self._settings()), self.name
         spec, variables = environment.kernelspec, environment.variables
         assert spec
         specs = KernelSpecManager(kernel_dirs=[str(spec.file.parents[1])] if spec.file else [])

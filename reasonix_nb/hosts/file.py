@@ -18,7 +18,8 @@ from reasonix_nb.settings import Settings
 
 def open_file(path: Path, settings: Callable[[], Settings]) -> Host:
     file = NotebookFile(path.expanduser().resolve())
-    return Host(FileDocument(file), ChildKernel(file.path.parent, file.kernel_name, settings))
+    kernel = ChildKernel(file.path.parent, lambda: file.kernel_name, settings)
+    return Host(FileDocument(file), kernel)
 
 
 class FileDocument:

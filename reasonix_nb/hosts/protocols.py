@@ -56,6 +56,10 @@ class Document(Protocol):
 
 class Kernel(Protocol):
     @property
+    def name(self) -> str:
+        """Differs whenever the notebook is given another kernelspec."""
+
+    @property
     def identity(self) -> str:
         """Differs whenever the variables were lost."""
 

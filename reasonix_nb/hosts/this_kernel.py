@@ -29,6 +29,7 @@ _IDENTITY = secrets.token_hex(4)
 
 class ThisKernel:
     is_managed = False
+    name = sys.executable
     identity = _IDENTITY
 
     def __init__(

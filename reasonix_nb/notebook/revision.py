@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -21,6 +22,8 @@ class Revision(Struct, frozen=True):
     old_order: tuple[str, ...] = ()
     new_order: tuple[str, ...] = ()
     files: Files = {}
+    folder: str = ""
+    """Once stored: the notebook's folder at the time, which its files are under."""
 
     @classmethod
     def between(
@@ -35,6 +38,11 @@ class Revision(Struct, frozen=True):
             tuple(now),
             {path: texts for path, texts in (files or {}).items() if texts[0] != texts[1]},
         )
+
+    def moved_to(self, folder: Path) -> "Revision":
+        """The same edits, now that the notebook is in `folder`."""
+        files = {relocated(path, self.folder, folder): t for path, t in self.files.items()}
+        return structs.replace(self, files=files)
 
     def keys(self) -> set[str]:
         return {*self.old, *self.new, *self.moved, *self.files}
@@ -97,7 +105,8 @@ class Revision(Struct, frozen=True):
         for key in self.new_order:
             place = f"after cell {above}" if above else "at the top"
             if key in self.moved:
-                rows.append((above, Diff(key, f"cell {was[key]}, to {place}", "move", "", "")))
+                name = f"cell {was[key]}, to {place if above else 'the top'}"
+                rows.append((above, Diff(key, name, "move", "", "")))
             elif key in was:
                 above = was[key]
             if new := self.new.get(key):
@@ -115,6 +124,12 @@ class Revision(Struct, frozen=True):
                 rows.append((was[key], diff))
         files = [_file_diff(path, *texts) for path, texts in self.files.items()]
         return (*files, *(diff for _, diff in sorted(rows, key=lambda row: row[0])))
+
+
+def relocated(path: str, old: str, new: Path) -> str:
+    return (
+        str(new / Path(path).relative_to(old)) if old and Path(path).is_relative_to(old) else path
+    )
 
 
 def label(cell: Cell, position: int) -> str:

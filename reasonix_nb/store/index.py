@@ -16,6 +16,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from reasonix_nb.errors import ReasonixError
+from reasonix_nb.notebook import handles
 from reasonix_nb.storage import locked, storing, write_private
 from reasonix_nb.store.conversation import Conversation
 from reasonix_nb.store.records import VERSION
@@ -24,6 +25,7 @@ NAMELESS = "(input history)"
 """The file name under which a kernel with no notebook is listed."""
 
 _ENTRY = "notebook.json"
+_ENOUGH = 0.5
 
 
 class _Entry(Struct):
@@ -167,26 +169,24 @@ class ConversationIndex:
 
     def _best_match(self, marks: set[str]) -> Path | None:
         """The entry of a notebook that is gone and had mostly these cells."""
-        best, most = None, 0.5
+        best, most = None, _ENOUGH
         for folder, entry in _entries(self.home, []):
-            ids = {mark for mark in entry.fingerprint if mark.startswith("#")}
-            kinds = filter(None, (ids, set(entry.fingerprint) - ids))
-            shared = max((len(marks & kind) / len(kind) for kind in kinds), default=0)
-            if shared > most and self._may_take(folder, entry):
+            if (shared := _share(entry, marks)) > most and self._may_take(folder, entry, marks):
                 best, most = folder, shared
         return best
 
-    def _may_take(self, folder: Path, entry: _Entry) -> bool:
-        old = Path(entry.notebook)
-        if old.name == NAMELESS or self.notebook.name == NAMELESS:
-            return old == self.notebook
+    def _may_take(self, folder: Path, entry: _Entry, marks: set[str]) -> bool:
+        old, new = Path(entry.notebook), self.notebook
+        if NAMELESS in (old.name, new.name):
+            return old == new
+        if entry.inode and entry.inode == _inode(new) != _inode(old):
+            return True
         if folder.name == _name(entry.notebook) and os.path.lexists(old):
             return False
-        if not entry.inode or entry.inode == _inode(self.notebook):
-            return True
-        # If the same file is nearby under another name, that is the original and this is a copy.
-        nearby = (p for each in {old.parent, self.notebook.parent} for p in each.glob("*"))
-        return all(_inode(path) != entry.inode for path in nearby if path.suffix == old.suffix)
+        # If another file nearby looks like it too, this one may be the copy.
+        nearby = {path for each in {old.parent, new.parent} for path in each.glob(f"*{old.suffix}")}
+        others = (_fingerprint_of(path) for path in nearby - {new})
+        return _resembles(entry, marks) and not any(_resembles(entry, each) for each in others)
 
 
 def every_conversation(home: Path) -> tuple[list[tuple[Path, Conversation]], list[str]]:
@@ -211,6 +211,28 @@ def _entries(home: Path, problems: list[str]) -> Iterator[tuple[Path, _Entry]]:
 
 def _stored(home: Path, entry: _Entry) -> list[str]:
     return [name for name in entry.conversations if (home / "conversations" / name).exists()]
+
+
+def _share(entry: _Entry, marks: set[str]) -> float:
+    """How much of the entry's cell ids, or else of its lines, is among `marks`."""
+    ids = {mark for mark in entry.fingerprint if mark.startswith("#")}
+    kinds = filter(None, (ids, set(entry.fingerprint) - ids))
+    return max((len(marks & kind) / len(kind) for kind in kinds), default=0)
+
+
+def _resembles(entry: _Entry, marks: set[str]) -> bool:
+    """Generated notebooks all have the ids cell-1, cell-2 and so on, so some line must match."""
+    lines = {mark for mark in entry.fingerprint if not mark.startswith("#")}
+    return _share(entry, marks) > _ENOUGH and not (lines and marks.isdisjoint(lines))
+
+
+def _fingerprint_of(path: Path) -> set[str]:
+    from reasonix_nb.notebook.ipynb.file import read_cells
+
+    try:
+        return set(handles.fingerprint(read_cells(path)))
+    except ReasonixError:
+        return set()
 
 
 def _is_another(entry: _Entry, fingerprint: Collection[str]) -> bool:

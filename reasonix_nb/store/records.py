@@ -103,6 +103,8 @@ class Drafted(_Record, frozen=True, tag="Drafted"):
     """The applied turns whose edits it offers again, as the notebook has lost them."""
     aside: str = ""
     """The name of the file that holds the `Drafted` of an earlier draft, which waits behind it."""
+    conflicts: tuple[str, ...] = ()
+    """The keys that changed after they were drafted, and that the user has been told of."""
     left_out: tuple[str, ...] = ()
     """The keys that an apply left out."""
 

@@ -110,7 +110,7 @@ def _outcome_news(context: ToolContext, stored: Drafted) -> str:
     if stored.outcome == "applied" and stored.left_out:
         return f"Only part of your draft was applied. Left out: {' '.join(stored.left_out)}."
     if stored.outcome == "applied" and conversation.checkpoints:
-        history = History(conversation, context.workspace.cells())
+        history = History(context.workspace, context.workspace.cells())
         if "missing" in history.edits(conversation.checkpoints[-1].turn).values():
             return "The notebook no longer holds all of the edits that were applied."
     return _DRAFT_NEWS.get(stored.outcome, "")

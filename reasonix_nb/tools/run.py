@@ -68,12 +68,19 @@ def run_cells(context: ToolContext, handles: Sequence[str]) -> Result:
             "which only the user can copy into this notebook."
         )
     sequence, chosen = asked, {cell.id for cell in asked}
+    restart = False
     if context.kernel.is_managed:
+        from reasonix_nb.analysis.catch_up import would_use_leftovers
+
         # A file's outputs must be those of a run from the top. File edits restart its kernel.
-        history = () if changes.files else context.kernel.history
         last = max(index for index, handle in enumerate(drafted) if handle in chosen)
-        sequence = _caught_up(context, history, list(drafted.values())[: last + 1], asked)
+        above, history = list(drafted.values())[: last + 1], context.kernel.history
+        sequence = _caught_up(context, history, above, asked)
+        if restart := bool(changes.files) or would_use_leftovers(history, above, sequence):
+            sequence = _caught_up(context, (), above, asked)
     review.approve_and_apply(context, sequence)
+    if restart:
+        context.kernel.close()
     return _execute(context, sequence, chosen)
 
 

@@ -79,8 +79,14 @@ class Machine(RuleBasedStateMachine):
     @rule(seed=SEEDS, between=st.sampled_from(["restart", "hand_edit", "second_writer"]))
     def turn_undo_and_redo(self, seed, between):
         """Chance alone seldom gets as far as a redo. One seed picks one notebook."""
+        book = random.Random(seed).choice(self.books)
+        before = sources(book.path)
         self.turn(seed, "auto", "yes")
+        is_edited = sources(book.path) != before
         self.undo_or_redo(seed, "undo", earlier=False)
+        if is_edited:
+            assert sources(book.path) == before
+            assert list(book.agent.checkpoint_states(1).values()) == ["undone"]
         self.past_turns_say_what_is_true()
         getattr(self, between)(seed)
         self.undo_or_redo(seed, "redo", earlier=False)
@@ -279,7 +285,7 @@ class Machine(RuleBasedStateMachine):
         change_by_hand(book.path, change)
 
     def write_from_elsewhere(self, book):
-        with self.agent_for(book, home=self.root / "second home") as other:
+        with self.agent_for(book, home=self.root / "home") as other:
             self.ask(other, "auto")
 
     def duplicate(self, book):
@@ -347,7 +353,7 @@ def run_machine(examples, steps, number):
 
 
 def test_every_claim_stays_true():
-    reached = run_machine(examples=20, steps=25, number=0)
+    reached = run_machine(examples=30, steps=25, number=0)
     states = *DONE, "verdict", "lapsed", "past missing", "past changed", "past undone"
     assert [state for state in states if not reached[state]] == []
 

@@ -46,7 +46,7 @@ def test_the_panels_verdict_lapses_with_no_cell_run(lab, server):
     book.start(3)
     expect(book.output(3)).to_contain_text("Apply these edits?")
     book.click("Stop")
-    expect(book.output(3)).to_contain_text("Stopped ·")
+    book.finish(3)
     book.run(4)
     expect(same(panel := book.output(4)).last).to_be_visible()
     book.type_over(1, "n = 1 + 1")
@@ -157,7 +157,7 @@ def test_a_waiting_drafts_verdict_under_a_cell_follows_the_cells(lab, server):
     book.start(3)
     expect(book.output(3)).to_contain_text("Apply these edits?")
     book.click("Stop")
-    expect(book.output(3)).to_contain_text("Stopped ·")
+    book.finish(3)
     book.run(4)
     for source, count in ("n = 20", 0), ("n = 2", 1):
         book.type_over(1, source)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from reasonix_nb.errors import Conflict
 from reasonix_nb.events import ToolFinished
 from reasonix_nb.gate import Decision
 from reasonix_nb.lab import call
@@ -88,12 +89,15 @@ def test_apply_takes_the_draft_before_a_plan(server, agent_on):
     assert list(agent.checkpoints().turn) == [1]
 
 
-def test_apply_does_what_diff_shows_after_a_hand_edit(server, agent_on):
+def test_after_a_hand_edit_apply_stops_once_and_then_does_what_diff_shows(server, agent_on):
     agent, events = agent_on("a = 1", "b = 1", "c = 1"), []
     server.add(edit(THREE))
     agent.ask("change all")
     set_source(agent.path, 1, "b = 'mine'")
     assert [diff.key for diff in agent.diff()] == ["c1", "c3"]
+    with pytest.raises(Conflict, match="cell 2 changed"):
+        agent.apply()
+    assert sources(agent.path) == ["a = 1", "b = 'mine'", "c = 1"]
     with agent.watched(events.append):
         agent.apply()
     assert sources(agent.path) == ["a = 2", "b = 'mine'", "c = 2"]
@@ -133,3 +137,15 @@ def test_in_mid_turn_the_model_is_told_at_once_what_was_left_out(server, agent_o
     server.add(edit(BOTH, then="run c1"), "Only a changed.")
     assert agent.ask("change both").text == "Only a changed."
     assert "Left out: c2." in last_said(server, "tool")
+
+
+def test_after_a_turn_that_ended_in_a_conflict_apply_applies_the_others(server, agent_on):
+    def edit_then_approve():
+        set_source(agent.path, 1, "b = 'mine'")
+        return "yes"
+
+    agent = agent_on("a = 1", "b = 1", "c = 1", approver=Person(edit_then_approve))
+    server.add(edit(THREE))
+    assert agent.ask("change all").status == "paused"
+    agent.apply()
+    assert sources(agent.path) == ["a = 2", "b = 'mine'", "c = 2"]

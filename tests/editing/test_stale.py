@@ -65,3 +65,11 @@ def test_an_expected_error_does_not_block_the_cells_below(server, agent_on, aske
     assert cells(agent.path)[2]["outputs"][0]["text"] == ["1\n"]
     with pytest.raises(ReasonixError, match="nothing to fix"):
         agent.fix()
+
+
+@pytest.mark.parametrize("patch", ["@@ write c1\nrate = 3", "@@ delete c1"])
+def test_a_files_cell_does_not_run_on_a_variable_that_is_no_longer_defined(server, agent_on, patch):
+    agent = agent_on("r = 3", "print(r)", mode="auto")
+    server.add(call("run", cells="all"), edit(patch, then="run c2", answer="Done."), "It fails.")
+    assert agent.ask("go").text == "It fails."
+    assert "NameError" in last_said(server, "tool")

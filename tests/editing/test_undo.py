@@ -166,3 +166,49 @@ def test_the_model_is_not_told_that_lost_edits_were_applied(server, two_turns):
     server.add("Noted.")
     two_turns.ask("well?")
     assert "no longer holds" in last_said(server)
+
+
+@pytest.mark.parametrize("move", ["c2 after c0", "c1 after c2", "c1 after c3"])
+def test_an_undone_move_does_not_block_the_next_undo(server, two_turns, move):
+    server.add(edit(f"@@ move {move}"))
+    two_turns.ask("third")
+    for act in (two_turns.undo, two_turns.redo, two_turns.undo, two_turns.undo):
+        assert act()
+    assert list(two_turns.checkpoints().state) == ["applied", "undone", "undone"]
+
+
+@pytest.mark.parametrize("ids", [True, False])
+@pytest.mark.parametrize(
+    "patches",
+    [
+        ["@@ write c1\na = 2", "@@ write c2\nb = 2", "@@ write c2\nb = 1"],
+        ["@@ write c1\na = 2", "@@ insert after c2\nb = 1", "@@ delete c3"],
+    ],
+)
+def test_runs_that_reverse_each_other_are_undone_and_redone_in_order(
+    server, agent_on, tmp_path, patches, ids
+):
+    path = write_notebook(tmp_path / "n.ipynb", "a = 1", "b = 1", ids=ids)
+    states = [sources(path)]
+    for patch in patches:
+        server.add(edit(patch))
+        agent_on(path=path, mode="auto").ask("go")
+        states.append(sources(path))
+    for name, expected in ("undo", states[-2::-1]), ("redo", states[1:]):
+        for state in expected:
+            getattr(agent_on(path=path, resume=True), name)(all_conversations=True)
+            assert sources(path) == state
+
+
+def test_edited_files_follow_a_renamed_folder(server, agent_on, tmp_path):
+    (old := tmp_path / "old").mkdir()
+    write = call("use", name="write_file", arguments={"path": "m.py", "content": "k = 1"})
+    server.add(write, "Written.")
+    agent_on(path=write_notebook(old / "n.ipynb", "k = 0"), mode="auto").ask("go")
+    new = old.rename(tmp_path / "new")
+    old.mkdir()
+    (old / "m.py").write_text("k = 1")
+    agent = agent_on(path=new / "n.ipynb", resume=True)
+    assert [e.outcome for e in agent.turn().events if isinstance(e, Edited)] == ["applied"]
+    agent.undo()
+    assert [(folder / "m.py").exists() for folder in (old, new)] == [True, False]

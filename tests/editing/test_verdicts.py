@@ -1,11 +1,14 @@
 """A verdict holds only for the cells and files that were checked."""
 
+import json
+import sys
+
 import pytest
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Verified
 from reasonix_nb.lab import call
-from tests.support import Person, change_by_hand, replace, set_source, sources
+from tests.support import Person, cells, change_by_hand, replace, set_source, sources
 
 CELLS = "n = 2", "print(n * 2)"
 SQUARE = call("edit", patch=replace("c2", "n * 2", "n ** 2"), answer="Squared.")
@@ -82,3 +85,35 @@ def test_a_verdict_lapses_when_a_file_that_was_read_changes(server, agent_on, tm
     assert agent.ask("square it", verify=True).verdict == "same"
     (tmp_path / name).write_text("n = 20")
     assert agent.turn().verdict == "unchecked"
+
+
+def test_a_verdict_lapses_when_the_notebook_moves_to_another_folder(agent, agent_on, tmp_path):
+    (tmp_path / "other").mkdir()
+    moved = agent.path.rename(tmp_path / "other" / "n.ipynb")
+    assert agent_on(path=moved, resume=True).verdict().lapsed
+
+
+def test_a_verdict_lapses_with_a_variable_that_the_code_names(server, agent_on, monkeypatch):
+    monkeypatch.setenv("N", "2")
+    agent = agent_on("import os\nn = int(os.environ['N'])", CELLS[1], allow_unprotected=True)
+    server.add(SQUARE)
+    assert agent.ask("square it", verify=True).verdict == "same"
+    monkeypatch.setenv("N", "20")
+    assert agent.verdict().lapsed
+
+
+def test_checks_and_runs_follow_a_change_of_kernelspec(server, agent_on, tmp_path, monkeypatch):
+    (folder := tmp_path / "kernels" / "twenty").mkdir(parents=True)
+    argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec = {"argv": argv, "display_name": "20", "language": "python", "env": {"N": "20"}}
+    (folder / "kernel.json").write_text(json.dumps(spec))
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    agent = agent_on("import os\nn = int(os.getenv('N', 2))", CELLS[1], allow_unprotected=True)
+    server.add(call("run", cells="all"), "Ran.", SQUARE, call("run", cells="c2"), "Ran.")
+    agent.ask("run", mode="auto")
+    assert agent.ask("square it", verify=True).verdict == "same"
+    agent.path.write_text(agent.path.read_text().replace('"name": "python3"', '"name": "twenty"'))
+    assert agent.verdict().lapsed
+    assert agent.verify().verdict == "changed"
+    agent.ask("run again", mode="auto")
+    assert cells(agent.path)[1]["outputs"][0]["text"] == ["40\n"]

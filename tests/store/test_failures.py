@@ -81,3 +81,14 @@ def test_a_full_home_gives_a_plain_error_and_loses_nothing(server, tmp_path, roo
     assert "Error: Cannot write" in done.stderr
     assert "Traceback" not in done.stderr
     assert cli("run", path, "-c", "--task", "again").returncode in (0, 4)
+
+
+def test_an_older_conversations_lost_checkpoint_does_not_stop_undo(server, tmp_path, home):
+    path = write_notebook(tmp_path / "n.ipynb", "x = 1")
+    for value in (2, 3):
+        for stored in home.glob("conversations/*/sources/*"):
+            stored.unlink()
+        server.add(call("edit", patch=f"@@ write c1\nx = {value}", answer="Done."))
+        cli("run", path, "--task", "go", "--mode", "auto")
+    assert cli("undo", path).returncode == 0
+    assert sources(path) == ["x = 2"]

@@ -58,3 +58,24 @@ def test_an_agent_lets_go_of_a_conversation_that_another_file_has_taken(server, 
     shutil.copy(moved.path, first.path)
     with pytest.raises(ReasonixError, match="no undone turn"):
         first.redo()
+
+
+def test_a_renamed_notebook_is_found_though_its_old_name_is_in_use_again(agent_on, renamed):
+    write_notebook(renamed.with_name("a.ipynb"), "weather = load('rain')")
+    assert agent_on(path=renamed, resume=True).undo()
+
+
+def test_generated_ids_alone_do_not_make_two_notebooks_one(server, agent_on, tmp_path):
+    first, other = agent_on(*CELLS), write_notebook(tmp_path / "b.ipynb", "rain = 1", "rain")
+    server.add(edit("print(1)"))
+    first.ask("draft")
+    first.path.unlink()
+    assert agent_on(path=other, resume=True).stats().empty
+
+
+def test_neither_of_two_copies_takes_the_conversation_of_a_file_that_is_gone(agent_on, renamed):
+    copies = [shutil.copy(renamed, renamed.with_name(name)) for name in ("c.ipynb", "d.ipynb")]
+    renamed.unlink()
+    assert [agent_on(path=copy, resume=True).stats().empty for copy in copies] == [True, True]
+    copies[0].unlink()
+    assert agent_on(path=copies[1], resume=True).undo()

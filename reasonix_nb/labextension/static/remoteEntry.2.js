@@ -98,7 +98,10 @@
       const content = { code: '%reasonix --action', store_history: false, stop_on_error: false };
       const future = this.kernel?.requestExecute(content, true, { reasonix_action: { button, text } });
       if (future) future.onIOPub = ({ content }) => (answer = content.data?.[ANSWER] ?? answer);
-      await future?.done.catch(() => {});
+      const reply = await future?.done.catch(() => {});
+      if (reply?.content.status.startsWith('abort')) {
+        return { aborted: true, refused: 'A cell failed just then, so this was not done. Try again.' };
+      }
       return answer ?? { refused: 'Reasonix is not loaded in this kernel. Run its cells again.' };
     }
 
@@ -131,7 +134,9 @@
         );
         if (state === this.reported) return;
         Object.assign(this, { reported: state, reporting: true });
-        if ((await this.act(this.watcher)).refused) this.watcher = null;
+        const { aborted, refused } = await this.act(this.watcher);
+        if (aborted) this.reported = null;
+        else if (refused) this.watcher = null;
         this.reporting = false;
         this.reportChanges();
       }, QUIET_MILLISECONDS);
