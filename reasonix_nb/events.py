@@ -9,7 +9,15 @@ from msgspec import Struct
 Status = Literal["answered", "refused", "unapproved", "paused", "stopped", "failed"]
 Verdict = Literal["same", "changed", "unchecked"]
 Outcome = Literal[
-    "pending", "applied", "rejected", "undone", "redone", "missing", "changed", "dropped"
+    "pending",
+    "applied",
+    "rejected",
+    "undone",
+    "redone",
+    "reverted",
+    "missing",
+    "changed",
+    "dropped",
 ]
 Kind = Literal["subgoal", "hypothesis", "uncertainty", "rejected_path"]
 Steps = tuple[tuple[str, bool], ...]
@@ -145,7 +153,7 @@ class Progress(_Event, frozen=True, tag="Progress"):
 class Edited(_Event, frozen=True, tag="Edited"):
     """What became of the draft, or of an applied turn.
 
-    The last three outcomes arise when a past turn is compared with the notebook as it is now.
+    The last four outcomes arise when a past turn is compared with the notebook as it is now.
     """
 
     outcome: Outcome

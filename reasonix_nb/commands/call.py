@@ -1,6 +1,6 @@
 """One use of a magic: what was typed, the agent that it is for, and where it answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from reasonix_nb.agent.result import Turn
@@ -13,6 +13,7 @@ from reasonix_nb.ui import render_html
 
 _RECORDED = "The recorded answer. Add `--again` to ask afresh."
 _SAVED = "The answer saved with this cell. Add `--again` to ask afresh."
+_LEFT_OVER = "This cell is left from earlier, so it does nothing in a batch. Run it by itself."
 _ACTED = "This cell has already acted, so it does nothing. Add `--again` to repeat it."
 
 
@@ -27,8 +28,18 @@ class Call:
         """Flags as keywords."""
         return {name: f"--{name}" in self.request.flags for name in names}
 
-    def once(self, act: Callable[[], object], *, error: str = "", done: str = "") -> None:
-        """Act unless this cell already has. An `act` that returns False does not count."""
+    def once(
+        self,
+        act: Callable[[], object],
+        *,
+        error: str = "",
+        done: str = "",
+        is_decision: bool = False,
+    ) -> None:
+        """Act unless this cell already has. An `act` that returns False does not count.
+
+        A decision on edits that came to nothing can be tried again, but not by Run All.
+        """
         self.agent.require_idle()
         replay = Replay(self.registry, self.agent, self.request, error)
         outcome: object = replay.recorded()
@@ -41,6 +52,8 @@ class Call:
             self.show(Notice(_ACTED), metadata=replay.metadata(""))
         elif saved:
             self.show(Said(saved), above=_SAVED, metadata=replay.metadata(saved))
+        elif is_decision and replay.is_left_over():
+            self.say(_LEFT_OVER)
         else:
             outcome = self._act(act, replay, done)
         if self.request.to and (answer := outcome.text if isinstance(outcome, Turn) else saved):
@@ -79,9 +92,11 @@ class Call:
         return outcome
 
     def _show_recorded(self, turn: Turn, metadata: dict[str, Any]) -> None:
-        only_plan = self.request.command == "harvest"
-        events = [event for event in turn.events if isinstance(event, Harvested) or not only_plan]
-        if turn.conversation is self.agent.conversation:
-            self.show_claims(*events, above=_RECORDED, metadata=metadata)
-        else:
-            self.show(*events, above=_RECORDED, metadata=metadata)
+        is_current = turn.conversation is self.agent.conversation
+        events: Sequence[Event] = turn.events
+        if self.request.command == "harvest":
+            events = [event for event in events if isinstance(event, Harvested)]
+        elif is_current:  # As recorded, since each redraw restates them.
+            events = turn.conversation.closed[turn.number].events
+        show = self.show_claims if is_current else self.show
+        show(*events, above=_RECORDED, metadata=metadata)

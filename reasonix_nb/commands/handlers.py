@@ -4,8 +4,9 @@ import json
 from typing import TYPE_CHECKING
 
 from reasonix_nb.commands.call import Call
+from reasonix_nb.editing.draft import conflict_notice
 from reasonix_nb.errors import ReasonixError
-from reasonix_nb.events import Edited, Event, Notice
+from reasonix_nb.events import Edited, Event
 from reasonix_nb.jupyter.screen import UnderCell
 from reasonix_nb.notebook.outputs import error_line
 from reasonix_nb.settings import KEYS, PRESETS
@@ -38,9 +39,7 @@ def diff(call: Call) -> str | None:
     if diffs := agent.diff():
         shown += filter(None, [Edited("pending", diffs), agent.verdict()])
     if conflicts := agent.conflicts():
-        shown.append(
-            Notice(f"Left out, as it changed after the draft: {', '.join(conflicts)}.", True)
-        )
+        shown.append(conflict_notice(conflicts))
     if not shown:
         return "There is no draft."
     call.show_claims(*shown)
@@ -48,15 +47,21 @@ def diff(call: Call) -> str | None:
 
 
 def apply(call: Call, to: str | None = None) -> None:
-    call.once(lambda: call.agent.apply(to and to.strip("'\""), **call.options(*_TURN)))
+    call.once(
+        lambda: call.agent.apply(to and to.strip("'\""), **call.options(*_TURN)), is_decision=True
+    )
+
+
+def reject(call: Call) -> None:
+    call.once(call.agent.reject, is_decision=True)
 
 
 def undo(call: Call) -> None:
-    call.once(lambda: call.agent.undo(**call.options("earlier")))
+    call.once(lambda: call.agent.undo(**call.options("earlier")), is_decision=True)
 
 
 def redo(call: Call) -> None:
-    call.once(lambda: call.agent.redo(**call.options("earlier")))
+    call.once(lambda: call.agent.redo(**call.options("earlier")), is_decision=True)
 
 
 def verify(call: Call) -> None:

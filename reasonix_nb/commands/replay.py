@@ -56,6 +56,16 @@ class Replay:
                 return msgspec.convert(metadata, _Carried).answers[self._digest(self._texts[0])]
         return None
 
+    def is_left_over(self) -> bool:
+        """Whether the cell was tried before and now runs only because Run All has reached it."""
+        keys = [f"{place} tried {self._texts[0]}" for place in self._places]
+        if self._again or self._registry.front_end.kind != "lab":
+            return False
+        if self._agent.recall(keys):
+            return bool(stamp(self._registry.shell.kernel).get("queued"))
+        self._agent.remember(keys, None)
+        return False
+
     def keep(self, turn: Turn | None) -> None:
         keys = {f"{place} {text}" for place in self._places for text in self._texts}
         self._agent.remember(keys, turn)

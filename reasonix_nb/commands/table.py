@@ -52,7 +52,7 @@ _TABLE = [
         r"""(?: (\S+\.ipynb|"[^"]+\.ipynb"|'[^']+\.ipynb'))?""",
         PROMPT_FLAGS,
     ),
-    Command("reject", "Drop the draft", lambda call: call.once(call.agent.reject), flags=_AGAIN),
+    Command("reject", "Drop the draft", handlers.reject, flags=_AGAIN),
     Command("undo [--earlier]", "Take a turn back", handlers.undo, flags=(*_AGAIN, "--earlier")),
     Command("redo [--earlier]", "Restore it", handlers.redo, flags=(*_AGAIN, "--earlier")),
     Command("checkpoints", "The turns to undo or redo", lambda call: call.agent.checkpoints()),

@@ -10,7 +10,6 @@ from reasonix_nb.events import Diff, Edited, Event, Notice, Outcome, Stale, Veri
 from reasonix_nb.notebook.cells import Cell
 
 _OFFERED = "`%reasonix apply` applies them again."
-_NOT_OFFERED = "To get them back, run the prompt's cell again while no other draft is waiting."
 
 
 class Claims:
@@ -22,7 +21,16 @@ class Claims:
 
     def restated(self, events: Sequence[Event], turn: int) -> tuple[Event, ...]:
         """`turn` is 0 for the events of a command."""
-        return tuple(new for event in events for new in self._restate(event, turn))
+        restated = [new for event in events for new in self._restate(event, turn)]
+        last = max(
+            (n for n, event in enumerate(restated) if isinstance(event, Verified)), default=0
+        )
+        # A lapsed verdict that a later one follows is worth showing only for what it found.
+        return tuple(
+            event
+            for n, event in enumerate(restated)
+            if not (n < last and isinstance(event, Verified) and event.lapsed and not event.html)
+        )
 
     def verdict(self, verdict: Verified) -> Verified:
         cells, changes = self._cells, self._draft.changes(self._cells)
@@ -52,11 +60,14 @@ class Claims:
     def _edits(self, event: Edited, turn: int) -> Iterator[Event]:
         groups: dict[Outcome, list[Diff]] = {}
         for diff in event.diffs:
-            groups.setdefault(self._history.edit(turn, diff.key) or "dropped", []).append(diff)
+            state = self._history.edit(turn, diff.key)
+            groups.setdefault("reverted" if state == "undone" else state or "dropped", []).append(
+                diff
+            )
         for outcome, diffs in groups.items():
             yield Edited(outcome, tuple(diffs))
-            if outcome == "missing":
-                yield Notice(_OFFERED if turn in self._draft.restores else _NOT_OFFERED)
+            if outcome == "missing" and turn in self._draft.restores:
+                yield Notice(_OFFERED)
 
     @cached_property
     def _cells(self) -> list[Cell]:

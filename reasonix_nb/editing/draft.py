@@ -47,6 +47,10 @@ class DraftConflict(Conflict):
         self.keys = keys
 
 
+def conflict_notice(labels: Sequence[str]) -> Notice:
+    return Notice(f"Left out, as it changed after the draft: {', '.join(labels)}.", warning=True)
+
+
 class Draft:
     """A conversation's draft, laid over the notebook as it is at each call."""
 
@@ -63,7 +67,7 @@ class Draft:
             self._revision = workspace.fetch(stored.revision)
         self._verdict = conversation.fetch(stored.verdict, Verified) if stored.verdict else None
         self._report: Report | None = None
-        self._withdrawn: Verified | None = None
+        self._is_verdict_shown = False
         self._reported = stored.conflicts
         """The conflicts that the user has been told of."""
         self.restores = stored.restores
@@ -98,6 +102,9 @@ class Draft:
             return []
         return self._revision.conflicts(cells) + project_files.conflicts(self._revision.files)
 
+    def unreported_conflicts(self, cells: Sequence[Cell]) -> list[str]:
+        return [key for key in self.conflicts(cells) if key not in self._reported]
+
     def require_no_conflict(self, cells: Sequence[Cell], among: Collection[str] = ()) -> None:
         if keys := [key for key in self.conflicts(cells) if not among or key in among]:
             if not set(keys) <= set(self._reported):
@@ -112,6 +119,9 @@ class Draft:
             self._save(self.changes(cells))
         return lost
 
+    def keep_only(self, keys: Collection[str]) -> None:
+        self._save(self._revision.without(self._revision.keys().difference(keys)))
+
     def drop_applied(self, cells: Sequence[Cell]) -> None:
         """Forget a draft that the notebook already holds, so that an undo does not revive it."""
         if self and not self.changes(cells) and not self.conflicts(cells):
@@ -121,7 +131,7 @@ class Draft:
         """Make the draft the way from `cells` to `drafted`, with these further file edits."""
         earlier = self.changes(cells)
         revision = Revision.between(cells, drafted, earlier.files | files)
-        self.is_left_over &= bool(earlier)
+        self.is_left_over, self.restores = self.is_left_over and bool(earlier), ()
         self._verdict = self._verdict_on(drafted, revision.files)
         with uninterrupted():
             self.workspace.reserve(c for key, c in revision.new.items() if key not in revision.old)
@@ -169,8 +179,8 @@ class Draft:
         """If the verdict has lapsed, withdraw it from the screen, and return True."""
         if not ((verdict := self.verdict()) and verdict.lapsed):
             return False
-        if verdict != self._withdrawn:
-            self._withdrawn = verdict
+        if self._is_verdict_shown:
+            self._is_verdict_shown = False
             self.workspace.emit(verdict)
         return True
 
@@ -203,6 +213,7 @@ class Draft:
         self._verdict = verdicts.issue(self.workspace, self._report, after, files)
         if self:
             self._save(self._revision)
+        self._is_verdict_shown = True
         self.workspace.emit(self._verdict)
         return self._report
 
@@ -226,14 +237,14 @@ class Draft:
         conflicts, verdict = self.conflicts(cells), self.verdict(cells)
         left_out = sorted({*conflicts, *self.changes(cells).keys()} - chosen.keys())
         before = workspace.in_full(cells, chosen.old)
-        turn = workspace.turn or self._conversation.draft_turn
+        # Lost edits have their checkpoints already, which putting them back makes true again.
+        turn = workspace.turn or (0 if self.restores else self._conversation.draft_turn)
         with uninterrupted():
             workspace.write(before, chosen.onto(before), chosen.files, "apply", turn)
             self._save(Revision(), "applied", left_out=tuple(left_out))
             workspace.emit(Edited("applied", workspace.diffs(chosen)))
         if conflicts and only is None:
-            names = ", ".join(workspace.labels(conflicts, cells))
-            workspace.emit(Notice(f"Left out, as it changed after the draft: {names}.", True))
+            workspace.emit(conflict_notice(workspace.labels(conflicts, cells)))
         if self.announce_lapse() and verdict and not verdict.lapsed:
             workspace.emit(Notice(_PARTIAL, warning=True))
 
@@ -273,7 +284,7 @@ class Draft:
                 keys = ", ".join(sorted(changes.keys()))
                 raise ReasonixError(f"`only` takes keys of the draft: {keys or 'there is none'}.")
             changes = changes.without(changes.keys().difference(only))
-        if whole or only or not changes or not set(self.conflicts(cells)) <= set(self._reported):
+        if whole or only or not changes or self.unreported_conflicts(cells):
             self.require_no_conflict(cells, only or ())
         if not changes:
             raise NothingToDo("There is no draft.")

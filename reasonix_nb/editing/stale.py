@@ -76,10 +76,13 @@ class KernelState:
             self._ran = list(before)
         self._ran = _without_importers(self._ran, files)
         self._outdated.edited(before, after, files)
-        sources = {cell.id: cell.source for cell in before}
-        written = {cell.id for cell in after if sources.get(cell.id) != cell.source}
-        has_run = {c.id for c in before if c.id in written and self._has_run(c, ids)}
-        self._written |= has_run if is_undo else written
+        # A cell that never ran is not out of date, so it counts only if we wrote it.
+        was = {cell.id: cell for cell in before}
+        for cell in self._outdated.among(after):
+            old = was.get(cell.id)
+            is_written = not old or old.source != cell.source
+            if (is_written and not is_undo) or (old and self._has_run(old, ids)):
+                self._counted.add(cell.id)
 
     def due(self, cells: Sequence[Cell], ids: Ids) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The cells to run, with those that they need, and the variables that are out of date."""
@@ -94,15 +97,14 @@ class KernelState:
     def _reset(self) -> None:
         self._identity = self._kernel.identity
         self._outdated = Outdated()
-        self._written: set[str] = set()
+        self._counted: set[str] = set()
         self._ran = []
         self._runs_seen = len(self._kernel.history)
 
     def _stale(self, cells: Sequence[Cell], ids: Ids) -> set[str]:
-        """A cell that never ran is not out of date, so it counts only if we wrote it."""
         self._take_in_runs(cells, ids)
         outdated = self._outdated.among(cells)
-        return {c.id for c in outdated if c.id in self._written or self._has_run(c, ids)}
+        return {c.id for c in outdated if c.id in self._counted or self._has_run(c, ids)}
 
     def _take_in_runs(self, cells: Sequence[Cell], ids: Ids) -> None:
         from reasonix_nb.analysis.dataflow import upstream

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import structs
 
 from reasonix_nb.editing.draft import Draft
-from reasonix_nb.editing.history import Checkpoint, History, Replica
+from reasonix_nb.editing.history import Checkpoint, EditState, History, Replica
 from reasonix_nb.events import Edited, Notice
 from reasonix_nb.interrupts import uninterrupted
 from reasonix_nb.notebook.cells import Cell
@@ -95,11 +95,12 @@ class Reversal:
         return True
 
     def _why_not(self) -> str:
-        done = "undone" if self._direction == "undo" else "redone"
         if changed := self._changed_since():
             cause = f"{changed} since."
-        elif done == "undone" and self._draft.offer_again(self.turn):
-            cause = "The notebook no longer holds its edits; `apply` applies them again."
+        elif self._direction == "undo" and "missing" in self._states.values():
+            cause = "The notebook no longer holds its edits."
+            if self._draft.offer_again(self.turn):
+                cause += " `apply` applies them again."
         else:
             cause = "The notebook is already as that would leave it."
         earlier = f"`{self._direction} --earlier` passes over it."
@@ -111,10 +112,13 @@ class Reversal:
         for revision in self._revisions:
             wanted |= {key: new for key, (_, new) in revision.texts().items()}
             reached |= self._after.texts(revision)
-        lost = History(self._workspace, self._cells).edits(self.turn)
-        keys = [k for k in wanted if reached[k] != wanted[k] and lost.get(k) != "missing"]
+        keys = [k for k in wanted if reached[k] != wanted[k] and self._states.get(k) != "missing"]
         names = listed(self._workspace.labels(keys, self._after.cells))
         return f"You have changed {names}" if keys else ""
+
+    @cached_property
+    def _states(self) -> dict[str, EditState]:
+        return History(self._workspace, self._cells).edits(self.turn)
 
     @cached_property
     def _revisions(self) -> list[Revision]:

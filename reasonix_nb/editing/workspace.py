@@ -44,6 +44,7 @@ class Workspace:
         self.turn = turn
         """The running turn; 0 in a command."""
         self.last_read: Sequence[Cell] = ()
+        self.last_action: Action | None = None
         self.awaited: Collection[str] = ()
         """The handles of the draft's new cells, which the user may paste in."""
         self.outdated_outputs = Outdated()
@@ -82,7 +83,7 @@ class Workspace:
     def labels(self, keys: Iterable[str], cells: Sequence[Cell]) -> tuple[str, ...]:
         names = {cell.id: label(cell, position) for position, cell in enumerate(cells, 1)}
         return tuple(
-            names.get(key) or ("a deleted cell" if key[0] == "c" else self._relative(key))
+            names.get(key) or ("a cell (now deleted)" if key[0] == "c" else self._relative(key))
             for key in keys
         )
 
@@ -120,22 +121,25 @@ class Workspace:
     def write(
         self, before: Sequence[Cell], after: Sequence[Cell], files: Files, action: Action, turn: int
     ) -> None:
-        """Make the notebook, just read as `before`, hold `after`. Records a step of `turn`."""
+        """Make the notebook, just read as `before`, hold `after`, as a step of any `turn`."""
         ids = self._ids
         for path in map(Path, files):
             if not path.is_relative_to(self.folder):
                 raise Conflict(f"The notebook has moved away from {path}, so nothing was written.")
         with uninterrupted():
-            self.checkpoint(_with_reruns(before, after, files), action, turn)
+            if turn:
+                self.checkpoint(_with_reruns(before, after, files), action, turn)
             try:
                 with project_files.written(files):
                     written = self.document.write([self.native(cell) for cell in after])
             except Exception:
-                self.conversation.record(Checkpointed("abandon", turn))
+                if turn:
+                    self.conversation.record(Checkpointed("abandon", turn))
                 raise
             now = self._named(written, [cell.id for cell in after])
             if files:
                 self.kernel.forget_modules(list(files))
+        self.last_action = action
         if self.document.language == "python":
             self.outdated_outputs.edited(before, now, files)
             self._kernel_state.edited(before, now, files, ids, is_undo=action == "undo")

@@ -20,7 +20,8 @@ class Executions:
         self.runs: list[Run] = []
         self.history: list[Cell] = []
         """The same runs, each under the front end's id for its cell if there is one."""
-        self._clean: set[str] = set()
+        self._outcomes: dict[str, bool] = {}
+        """By source, whether its last run ended without an error."""
         last = shell.last_execution_result
         for count, source in enumerate(shell.history_manager.input_hist_raw[:-1]):
             failed = last and last.execution_count == count
@@ -32,8 +33,9 @@ class Executions:
     def of(shell: Any) -> "Executions":
         return Executions(shell)
 
-    def has_run(self, source: str) -> bool:
-        return source.strip() in self._clean
+    def has_run(self, cell: Cell) -> bool:
+        ran_cleanly = self._outcomes.get(cell.source.strip())
+        return ran_cleanly is not None and (ran_cleanly or cell.may_fail)
 
     def _after(self, result: Any) -> None:
         # ipykernel leaves the count unset on the result of a request that is empty or silent.
@@ -46,7 +48,7 @@ class Executions:
             cell = Cell(f"in-{count}", "code", source, outputs, count)
             self.runs.append(Run(time.time(), origin, cell))
             self.history.append(Cell(origin or cell.id, "code", source, outputs))
-            (self._clean.discard if outputs else self._clean.add)(source.strip())
+            self._outcomes[source.strip()] = not outputs
 
 
 def failure(result: Any) -> tuple[Output, ...]:

@@ -48,7 +48,7 @@ class ThisKernel:
         return Environment.of_this_process(settings)
 
     def has_run(self, cell: Cell) -> bool:
-        return self._executions.has_run(cell.source)
+        return self._executions.has_run(cell)
 
     def run(self, cell: Cell) -> Cell:
         with self._counting() as count, self._borrow(cell, count) as header:

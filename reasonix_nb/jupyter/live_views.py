@@ -1,5 +1,6 @@
 """Redraws what is on screen about one notebook when its cells change."""
 
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,22 +13,24 @@ from reasonix_nb.jupyter.screen import Bundle
 if TYPE_CHECKING:
     from reasonix_nb.jupyter.panel import Panel
 
+_MOST_OUTPUTS = 20
+
 
 class LiveViews:
-    """The panel, and the outputs that show a verdict on a draft which is still waiting."""
+    """The panel, and the newest outputs that say that something is applied, same or stale."""
 
     def __init__(self, bridge: Bridge | None, actions: Actions) -> None:
         self.panel: Panel | None = None
         self._bridge = bridge
         self._ticket = actions.register(self._cells_changed)
-        self._outputs: dict[Output, tuple[Callable[[Bundle], None], Bundle]] = {}
+        self._outputs: deque[tuple[Output, Callable[[Bundle], None]]] = deque(maxlen=_MOST_OUTPUTS)
 
     def __bool__(self) -> bool:
         return bool(self.panel or self._outputs)
 
-    def follow(self, output: Output, shown: Bundle, redraw: Callable[[Bundle], None]) -> None:
-        if self._bridge and output.awaits_decision:
-            self._outputs[output] = redraw, shown
+    def follow(self, output: Output, redraw: Callable[[Bundle], None]) -> None:
+        if self._bridge and output.has_claims:
+            self._outputs.append((output, redraw))
 
     def after_cell(self, *, is_action: bool) -> None:
         if self._bridge and not is_action:
@@ -36,12 +39,9 @@ class LiveViews:
             return
         if self.panel:
             self.panel.refresh()
-        outputs, self._outputs = self._outputs, {}
-        for output, (redraw, shown) in outputs.items():
-            if output.is_current:
-                if (bundle := output.bundle()) != shown:
-                    redraw(bundle)
-                self.follow(output, bundle, redraw)
+        for output, redraw in self._outputs:
+            if output.is_outdated:
+                redraw(output.bundle())
 
     def _cells_changed(self, verb: str, number: int, text: str) -> Bundle:
         """`after_cell` follows every action, and redraws. A refusal ends the page's reports."""

@@ -5,7 +5,16 @@ from contextlib import suppress
 
 from reasonix_nb.agent.agent import Agent
 from reasonix_nb.errors import NothingToDo, ReasonixError
-from reasonix_nb.events import Checklist, Event, Harvested, Notice, Stale, TurnStarted, Verified
+from reasonix_nb.events import (
+    Checklist,
+    Edited,
+    Event,
+    Harvested,
+    Notice,
+    Stale,
+    TurnStarted,
+    Verified,
+)
 from reasonix_nb.jupyter.actions import Actions
 from reasonix_nb.ui import render_html
 
@@ -27,11 +36,14 @@ class Output:
         return self._conversation is self._agent.conversation
 
     @property
-    def awaits_decision(self) -> bool:
-        """It shows a verdict, and someone may yet apply the draft on the strength of it."""
-        draft = self._conversation.draft
-        has_verdict = any(isinstance(event, Verified) for event in self._events)
-        return has_verdict and draft is not None and bool(draft.revision)
+    def has_claims(self) -> bool:
+        """It says something that a change to the cells can make untrue."""
+        kinds = (Verified, Stale, Edited) if self._turn else (Verified, Stale)
+        return any(isinstance(event, kinds) for event in self._events)
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.is_current and self._agent.restate(self._events, self._turn) != self._shown
 
     def bundle(self) -> dict[str, str]:
         events = self._events

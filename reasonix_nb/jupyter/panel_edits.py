@@ -6,10 +6,11 @@ from typing import NamedTuple
 import ipywidgets as widgets
 
 from reasonix_nb.agent.agent import Agent
+from reasonix_nb.editing.draft import conflict_notice
 from reasonix_nb.editing.history import State
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.events import Diff, Verified
-from reasonix_nb.ui import markup
+from reasonix_nb.ui import markup, render_html
 from reasonix_nb.ui.review import Picks, VerdictBox, push_button, row
 from reasonix_nb.ui.transcript import discard, html
 
@@ -22,6 +23,7 @@ _MOST_CHECKPOINTS = 50
 class _Shown(NamedTuple):
     conversation: str
     diffs: tuple[Diff, ...]
+    conflicts: tuple[str, ...]
     verdict: Verified | None
     plan: int
     checkpoints: dict[int, State]
@@ -31,6 +33,7 @@ class Edits:
     def __init__(self, agent: Agent, submit: Callable[[Act], None], *, can_write: bool) -> None:
         self._agent, self._submit, self._can_write = agent, submit, can_write
         self._shown: _Shown | None = None
+        self._picks: Picks | None = None
         self.widget = widgets.VBox(layout={"margin": "0 4px"})
 
     def refresh(self) -> None:
@@ -45,26 +48,36 @@ class Edits:
         agent = self._agent
         states = agent.checkpoint_states(_MOST_CHECKPOINTS)
         return _Shown(
-            agent.conversation.id, agent.diff(), agent.verdict(), agent.planned_in(), states
+            agent.conversation.id,
+            agent.diff(),
+            agent.conflicts(),
+            agent.verdict(),
+            agent.planned_in(),
+            states,
         )
 
     def _waiting(self, now: _Shown) -> list[widgets.Widget]:
         """Whatever `apply` would do: the draft first, as it comes first there."""
         agent = self._agent
+        # A redraw must not tick again what the user has left out.
+        unticked, self._picks = self._picks.unticked if self._picks else set(), None
+        left_out = (
+            [html(render_html.block(conflict_notice(now.conflicts)))] if now.conflicts else []
+        )
         if not now.diffs:
             if not (now.plan and self._can_write):
-                return []
+                return left_out
             return [row(self._button("Carry out the plan", agent.apply, primary=True))]
         verdict = VerdictBox(now.verdict)
         verdict.check_again.on_click(lambda _: self._submit(agent.verify))
-        picks = Picks(now.diffs, verdict)
+        picks = self._picks = Picks(now.diffs, verdict, unticked)
 
         def apply() -> None:
             agent.reject() if picks.only == () else agent.apply(only=picks.only)
 
         buttons = [self._button("Apply the ticked", apply, primary=True)] if self._can_write else []
         buttons.append(self._button("Reject all", agent.reject))
-        return [html(_heading("Draft")), picks.widget, verdict.widget, row(*buttons)]
+        return [html(_heading("Draft")), picks.widget, *left_out, verdict.widget, row(*buttons)]
 
     def _checkpoints(self, states: dict[int, State]) -> list[widgets.Widget]:
         if not states:

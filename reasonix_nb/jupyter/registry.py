@@ -101,13 +101,12 @@ class AgentRegistry:
     ) -> Bundle:
         """Finished output, with buttons where there is an extension to report clicks on them.
 
-        If it is to be shown `at` a cell, a waiting draft's verdict there is kept true.
+        If it is to be shown `at` a cell, it is redrawn there whenever it stops being true.
         """
         output = Output(agent, events, above, self.actions if self.bridge(agent) else None)
-        bundle = output.bundle()
         if at:
-            self._views[agent].follow(output, bundle, at.static)
-        return bundle
+            self._views[agent].follow(output, at.static)
+        return output.bundle()
 
     def answer_action(self) -> None:
         self.agent()  # The page may have been reloaded or renamed.

@@ -135,9 +135,9 @@ class ConversationIndex:
         return None
 
     def keep_answer(self, key: str, conversation: Conversation, turn: int) -> None:
-        """Call after `claim`."""
         line = f"{VERSION} {conversation.id} {turn}"
-        write_private(self._folder / f"{_name(key)}.answer", line.encode())
+        with self._writing():
+            write_private(self._folder / f"{_name(key)}.answer", line.encode())
 
     @property
     def _own_folder(self) -> Path:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reasonix_nb.editing.draft import NOT_WRITABLE, Draft
+from reasonix_nb.editing.draft import NOT_WRITABLE, Draft, conflict_notice
 from reasonix_nb.editing.history import History
 from reasonix_nb.events import Code, Edited, Notice
 from reasonix_nb.gate import Approval, Decision, Refused
@@ -35,6 +35,8 @@ def approve_and_apply(context: ToolContext, to_run: Sequence[Cell] = ()) -> None
         draft.verify()
     while (decision := _review(context, to_run)).answer == "recheck":
         draft.verify()
+    if decision.only and set(decision.only).intersection(draft.conflicts(workspace.cells())):
+        draft.keep_only(decision.only)  # The apply will stop, and the choice must outlast that.
     draft.apply(decision.only, whole=decision.only is None)
 
 
@@ -72,14 +74,16 @@ def show_pending(draft: Draft) -> None:
         workspace.emit(Edited("pending", workspace.diffs(changes)))
         if not workspace.document.writable:
             workspace.emit(Notice(NOT_WRITABLE))
+    if draft and (keys := draft.unreported_conflicts(cells := workspace.cells())):
+        workspace.emit(conflict_notice(workspace.labels(keys, cells)))
 
 
 def show_stale(draft: Draft) -> None:
     """Say where what was just written has left the kernel, or a file's outputs, behind."""
     workspace = draft.workspace
-    if not (steps := workspace.edits_written()):
+    if not workspace.last_action:
         return
-    if not workspace.kernel.is_managed or steps[-1].action != "apply":
+    if not workspace.kernel.is_managed or workspace.last_action != "apply":
         if stale := workspace.stale():
             workspace.emit(stale)
         return

@@ -144,7 +144,7 @@ def _edited(event: Edited, ticket: str) -> str:
         f"{render_text.OUTCOMES[event.outcome]}: {render_text.counted(len(event.diffs), 'change')}"
     )
     cards = "".join(map(diff, event.diffs))
-    if event.outcome in ("rejected", "changed", "dropped"):
+    if event.outcome in ("rejected", "reverted", "changed", "dropped"):
         return markup.collapsible(title, cards)
     tint = {"pending": AMBER, "missing": AMBER, "undone": RED}.get(event.outcome, GREEN)
     is_lost = ticket and event.outcome == "missing"

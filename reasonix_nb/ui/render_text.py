@@ -33,6 +33,7 @@ OUTCOMES = {
     "rejected": "Rejected",
     "undone": "Undone",
     "redone": "Redone",
+    "reverted": "Undone since",
     "missing": "No longer in the notebook",
     "changed": "Edited since",
     "dropped": "Not applied by this turn",

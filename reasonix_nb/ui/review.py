@@ -1,6 +1,6 @@
 """The buttons under a diff."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import ipywidgets as widgets
 from msgspec import structs
@@ -47,7 +47,9 @@ class VerdictBox:
 class Picks:
     """Diffs to accept or reject one by one. The verdict holds only for all of them."""
 
-    def __init__(self, diffs: Sequence[Diff], verdict: VerdictBox) -> None:
+    def __init__(
+        self, diffs: Sequence[Diff], verdict: VerdictBox, unticked: Collection[str] = ()
+    ) -> None:
         # A cell that is both moved and edited has two diffs, and one choice.
         by_key: dict[str, list[Diff]] = {}
         for diff in diffs:
@@ -56,6 +58,12 @@ class Picks:
         self.widget = widgets.VBox([_card(self.boxes[key], its) for key, its in by_key.items()])
         for box in self.boxes.values():
             box.observe(lambda _: verdict.void(self.only is not None), "value")
+        for key in self.boxes.keys() & unticked:
+            self.boxes[key].value = False
+
+    @property
+    def unticked(self) -> set[str]:
+        return {key for key, box in self.boxes.items() if not box.value}
 
     @property
     def only(self) -> tuple[str, ...] | None:

@@ -199,7 +199,7 @@ class Machine(RuleBasedStateMachine):
         for diff in (diff for diff in event.diffs if diff.action in ("edit", "insert")):
             if event.outcome == "applied":
                 assert follows(diff.new, now, book.written), f"{diff} is not in the cells"
-            elif event.outcome in ("undone", "missing"):
+            elif event.outcome in ("reverted", "missing"):
                 assert diff.new not in now, f"{diff} is in the cells"
 
     def heard(self, book, agent, event):
@@ -354,7 +354,7 @@ def run_machine(examples, steps, number):
 
 def test_every_claim_stays_true():
     reached = run_machine(examples=30, steps=25, number=0)
-    states = *DONE, "verdict", "lapsed", "past missing", "past changed", "past undone"
+    states = *DONE, "verdict", "lapsed", "past missing", "past changed", "past reverted"
     assert [state for state in states if not reached[state]] == []
 
 

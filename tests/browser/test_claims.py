@@ -163,3 +163,62 @@ def test_a_waiting_drafts_verdict_under_a_cell_follows_the_cells(lab, server):
         book.type_over(1, source)
         expect(same(book.output(3))).to_have_count(count)
         expect(same(book.output(4))).to_have_count(count)
+
+
+def test_a_turns_output_follows_an_undo_by_hand_and_a_run_by_hand(lab, server):
+    book = notebook(lab, "x = 1", "print(x)", "%%reasonix auto\ngo")
+    server.add(edit("@@ write c2\nx = 2"))
+    book.run(0, 1, 2, 3)
+    expect(turn := book.output(3)).to_contain_text("The kernel is behind")
+    book.run(1, 2)
+    expect(turn).not_to_contain_text("The kernel is behind")
+    book.type_over(1, "x = 1")
+    expect(turn).to_contain_text("No longer in the notebook")
+
+
+def test_run_them_runs_a_named_cell_that_was_edited_since(lab, server):
+    book = notebook(lab, "x = 1", "print(x)", "%%reasonix auto\ngo")
+    server.add(edit("@@ write c2\nx = 2"))
+    book.run(0, 1, 2, 3)
+    book.type_over(2, "print(x * 21)")
+    book.click("Run them")
+    expect(book.output(2)).to_have_text("42")
+
+
+def test_run_all_does_not_undo_through_a_cell_that_had_nothing_to_undo(lab, server):
+    book = notebook(lab, "x = 1", "%%reasonix auto\ngo", "%reasonix undo")
+    server.add(edit("@@ write c2\nx = 2"))
+    book.run(0, 3, 2)
+    book.command("notebook:run-all-cells")
+    expect(book.output(3)).to_contain_text("Run it by itself")
+    assert book.sources()[1] == "x = 2"
+    book.finish(3)
+    book.run(3)
+    assert book.sources()[1] == "x = 1"
+
+
+def test_the_panel_shows_a_stopped_draft_and_keeps_what_was_unticked(lab, server):
+    book = notebook(lab, "a = 1", "b = 1", "%reasonix panel", "%%reasonix\ngo")
+    server.add(edit("@@ write c2\na = 2\n@@ write c3\nb = 2"))
+    book.run(0, 3)
+    book.start(4)
+    expect(book.output(4)).to_contain_text("Approve")
+    book.click("Stop")
+    (panel := book.output(3)).get_by_label("Edit cell 3").uncheck()
+    book.run(1)
+    expect(panel.get_by_label("Edit cell 2 [")).to_be_checked()
+    book.click("Apply the ticked")
+    expect(panel).to_contain_text("Turn 1 · applied")
+    assert book.sources()[1:3] == ["a = 2", "b = 1"]
+
+
+def test_several_lost_turns_come_back_with_their_own_checkpoints(lab, server):
+    prompts = "%%reasonix auto\none", "%%reasonix auto\ntwo"
+    book = notebook(lab, "x = 1", *prompts, "%reasonix apply", "%reasonix undo")
+    server.add(edit("@@ write c2\nx = 2"), edit("@@ write c2\nx = 3"))
+    book.run(0, 2, 3)
+    book.reload()
+    book.run(2, 3, 4)
+    assert book.sources()[1] == "x = 3"
+    book.run(5)
+    assert book.sources()[1] == "x = 2"

@@ -149,3 +149,20 @@ def test_after_a_turn_that_ended_in_a_conflict_apply_applies_the_others(server, 
     assert agent.ask("change all").status == "paused"
     agent.apply()
     assert sources(agent.path) == ["a = 2", "b = 'mine'", "c = 2"]
+
+
+def test_an_unticked_edit_stays_out_after_a_conflict(server, agent_on):
+    def edit_untick_approve():
+        set_source(agent.path, 1, "b = 'mine'")
+        return Decision("yes", only=("c2", "c3"))
+
+    agent = agent_on("a = 1", "b = 1", "c = 1", approver=Person(edit_untick_approve))
+    server.add(edit(THREE))
+    agent.ask("change all")
+    agent.apply()
+    assert sources(agent.path) == ["a = 1", "b = 'mine'", "c = 2"]
+
+
+def test_auto_says_when_it_has_overtaken_the_left_over_draft(server, left_over):
+    server.add(edit("@@ write c1\na = 3"))
+    assert "changed after the draft: cell 1" in str(left_over.ask("three", mode="auto").events)

@@ -105,10 +105,12 @@ def test_a_verdict_lapses_with_a_variable_that_the_code_names(server, agent_on, 
 def test_checks_and_runs_follow_a_change_of_kernelspec(server, agent_on, tmp_path, monkeypatch):
     (folder := tmp_path / "kernels" / "twenty").mkdir(parents=True)
     argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-    spec = {"argv": argv, "display_name": "20", "language": "python", "env": {"N": "20"}}
+    spec = {"argv": argv, "display_name": "20", "language": "python", "env": {"BASE_NUMBER": "20"}}
     (folder / "kernel.json").write_text(json.dumps(spec))
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
-    agent = agent_on("import os\nn = int(os.getenv('N', 2))", CELLS[1], allow_unprotected=True)
+    agent = agent_on(
+        "import os\nn = int(os.getenv('BASE_NUMBER', 2))", CELLS[1], allow_unprotected=True
+    )
     server.add(call("run", cells="all"), "Ran.", SQUARE, call("run", cells="c2"), "Ran.")
     agent.ask("run", mode="auto")
     assert agent.ask("square it", verify=True).verdict == "same"

@@ -189,6 +189,7 @@
         root: this.root,
         path: this.context.localPath,
         writes: this.cells.writes,
+        queued: this.running.size > 0,
         answers: this.answers.get(cell),
         cell
       };
