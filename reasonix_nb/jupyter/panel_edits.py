@@ -97,7 +97,7 @@ class Edits:
         listing.layout.flex, listing.layout.min_width = "1 1 200px", "0"
         undo, redo = self._button("Undo", self._agent.undo), self._button("Redo", self._agent.redo)
         undo.disabled = not self._can_write or set(states.values()) == {"undone"}
-        redo.disabled = not self._can_write or set(states.values()) == {"applied"}
+        redo.disabled = not self._can_write or set(states.values()) <= {"applied", "missing"}
         return [row(listing, undo, redo)]
 
     def _button(self, label: str, act: Act, *, primary: bool = False) -> widgets.Button:

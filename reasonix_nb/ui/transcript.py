@@ -98,6 +98,7 @@ class LiveTranscript:
     @contextmanager
     def asking(self, review: widgets.Widget, verdict: Verified | None) -> Iterator[None]:
         """Show a review below the turn. It has the verdict by its buttons, so ours gives way."""
+        self._draw()  # The answer's last piece may have been held back by the throttle.
         drawn = zip(self.buffer.events, self._drawn, strict=False)
         repeated = [shown[0].layout for event, shown in drawn if event == verdict]
         for layout in repeated:

@@ -19,6 +19,18 @@ def notebook(lab, *cells):
     return lab(write_notebook(lab.folder / "n.ipynb", LOAD, *cells))
 
 
+def after_a_stopped_review(lab, server, command):
+    book = notebook(lab, "n = 2", "print(n * 2)", "%reasonix --verify Square.", command)
+    server.add(SQUARE)
+    book.run(0)
+    book.start(3)
+    expect(book.output(3)).to_contain_text("Apply these edits?")
+    book.click("Stop")
+    book.finish(3)
+    book.run(4)
+    return book
+
+
 def same(place):
     return place.get_by_text("Same", exact=True).filter(visible=True)
 
@@ -40,14 +52,7 @@ def test_a_reviews_verdict_lapses_on_screen_and_is_checked_again(lab, server):
 
 
 def test_the_panels_verdict_lapses_with_no_cell_run(lab, server):
-    book = notebook(lab, "n = 2", "print(n * 2)", "%reasonix --verify Square.", "%reasonix panel")
-    server.add(SQUARE)
-    book.run(0)
-    book.start(3)
-    expect(book.output(3)).to_contain_text("Apply these edits?")
-    book.click("Stop")
-    book.finish(3)
-    book.run(4)
+    book = after_a_stopped_review(lab, server, "%reasonix panel")
     expect(same(panel := book.output(4)).last).to_be_visible()
     book.type_over(1, "n = 1 + 1")
     expect(same(panel)).to_have_count(0)
@@ -151,14 +156,7 @@ def test_tags_are_honoured_in_the_open_notebook(lab, server):
 
 
 def test_a_waiting_drafts_verdict_under_a_cell_follows_the_cells(lab, server):
-    book = notebook(lab, "n = 2", "print(n * 2)", "%reasonix --verify Square.", "%reasonix diff")
-    server.add(SQUARE)
-    book.run(0)
-    book.start(3)
-    expect(book.output(3)).to_contain_text("Apply these edits?")
-    book.click("Stop")
-    book.finish(3)
-    book.run(4)
+    book = after_a_stopped_review(lab, server, "%reasonix diff")
     for source, count in ("n = 20", 0), ("n = 2", 1):
         book.type_over(1, source)
         expect(same(book.output(3))).to_have_count(count)
