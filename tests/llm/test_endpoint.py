@@ -1,12 +1,12 @@
 import stat
 
 import pytest
-from reasonix_nb.agent.login import login
 
 from reasonix_nb.errors import ReasonixError
 from reasonix_nb.lab import PracticeServer
 from reasonix_nb.llm.endpoint import resolve
 from reasonix_nb.llm.failures import NoKey
+from reasonix_nb.llm.login import login
 from reasonix_nb.settings import load
 
 LOCAL = "http://127.0.0.1:9"
