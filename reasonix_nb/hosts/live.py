@@ -22,6 +22,7 @@ class LiveDocument:
         self.bridge = bridge
         self._cells: dict[str, Cell] = {}
         self._version = ""
+        self._is_frozen = False
         self._edits: dict[tuple[str, str], tuple[int, str]] = {}
         """By page and cell id: the page's count of our writes at that edit, and the new source."""
         self._ran_early: set[str] = set()
@@ -40,8 +41,19 @@ class LiveDocument:
         return [self.path]
 
     def cells(self) -> list[Cell]:
-        self._take(self.bridge.call("list", version=self._version))
+        if not self._is_frozen:
+            self._take(self.bridge.call("list", version=self._version))
         return list(self._cells.values())
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """List the cells once for a block that only reads. A page that is drawing answers late."""
+        self.cells()
+        self._is_frozen = True
+        try:
+            yield
+        finally:
+            self._is_frozen = False
 
     def in_full(self, cells: Sequence[Cell]) -> list[Cell]:
         if not cells:

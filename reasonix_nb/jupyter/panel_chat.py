@@ -77,8 +77,8 @@ class Chat:
         return self._draw(shown) if self._result_events else {"text/html": ""}
 
     def static(self, bundle: Bundle) -> None:
+        self._result_at = self._moment() if bundle["text/html"] else None
         self._live.children, self._result.value = [], bundle["text/html"]
-        self._result_at = self._moment() if self._result.value else None
 
     def live(self, widget: widgets.Widget) -> None:
         self._live.children, self._result.value = [widget], ""

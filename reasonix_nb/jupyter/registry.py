@@ -193,5 +193,6 @@ class AgentRegistry:
         known = host.document.path is not None or self.front_end.kind == "colab"
         agent = Agent.attached(host, self._present, self._keywords, resume=known)
         self._documents[agent] = host.document
-        self._views[agent] = LiveViews(self.bridge(agent), self.actions)
+        live = host.document if isinstance(host.document, LiveDocument) else None
+        self._views[agent] = LiveViews(live, self.actions)
         return agent
