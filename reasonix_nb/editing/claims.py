@@ -60,7 +60,7 @@ class Claims:
     def _edits(self, event: Edited, turn: int) -> Iterator[Event]:
         groups: dict[Outcome, list[Diff]] = {}
         for diff in event.diffs:
-            state = self._history.edit(turn, diff.key)
+            state = self._history.edit(turn, diff.key, was_pending=event.outcome == "pending")
             groups.setdefault("reverted" if state == "undone" else state or "dropped", []).append(
                 diff
             )

@@ -85,11 +85,18 @@ class History:
             self._unwind(self._left)
         return self._edits.get(turn, {})
 
-    def edit(self, turn: int, key: str) -> EditState | None:
-        """The state of the edit that a turn's own events know by `key`."""
-        if turn in self.checkpoints and (steps := self.checkpoints[turn].applies):
-            folder = edits_of(self._workspace, steps[0]).folder
-            key = relocated(key, folder, self._workspace.folder)
+    def edit(self, turn: int, key: str, *, was_pending: bool) -> EditState | None:
+        """The state of the edit that a turn's own events know by `key`; None if never applied."""
+        if turn not in self.checkpoints or not (steps := self.checkpoints[turn].applies):
+            return None
+        workspace = self._workspace
+        key = relocated(key, edits_of(workspace, steps[0]).folder, workspace.folder)
+        if was_pending:
+            # The turn may have applied another edit to the same cell before it ended.
+            end = workspace.conversation.checkpoints_at_close.get(turn, len(self._steps))
+            later = (step for step in self._steps[end:] if step in steps and step.has_edits)
+            if not any(key in edits_of(workspace, step) for step in later):
+                return None
         return self.edits(turn).get(key)
 
     def state(self, turn: int) -> State:

@@ -47,6 +47,9 @@ class Revision(Struct, frozen=True):
     def keys(self) -> set[str]:
         return {*self.old, *self.new, *self.moved, *self.files}
 
+    def __contains__(self, key: str) -> bool:
+        return key in self.old or key in self.new or key in self.moved or key in self.files
+
     def __bool__(self) -> bool:
         return bool(self.old or self.new or self.moved or self.files)
 

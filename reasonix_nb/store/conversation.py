@@ -61,6 +61,8 @@ class Conversation:
         self.draft_turn = 0
         """The turn that the draft belongs to."""
         self.checkpoints: list[Checkpointed] = []
+        self.checkpoints_at_close: dict[int, int] = {}
+        """By turn, how many of those steps there were when it ended."""
         self.plans: dict[int, tuple[Item, ...]] = {}
         self.checklists: dict[int, Steps] = {}
         self.problem = ""
@@ -171,6 +173,7 @@ class Conversation:
                 self.turns.append(record)
             case TurnClosed():
                 self.closed[record.number] = record
+                self.checkpoints_at_close[record.number] = len(self.checkpoints)
             case Planned():
                 self.plans[record.turn] = record.items
             case Listed():

@@ -3,7 +3,7 @@
 import pytest
 
 from reasonix_nb.errors import Conflict
-from reasonix_nb.events import ToolFinished
+from reasonix_nb.events import Edited, ToolFinished
 from reasonix_nb.gate import Decision
 from reasonix_nb.lab import call
 from tests.support import Person, last_said, set_source, sources
@@ -166,3 +166,12 @@ def test_an_unticked_edit_stays_out_after_a_conflict(server, agent_on):
 def test_auto_says_when_it_has_overtaken_the_left_over_draft(server, left_over):
     server.add(edit("@@ write c1\na = 3"))
     assert "changed after the draft: cell 1" in str(left_over.ask("three", mode="auto").events)
+
+
+def test_a_rejected_edit_is_not_called_applied_because_its_cell_was(server, agent_on):
+    agent = agent_on("a = 1", approver=Person("yes", "nobody"))
+    server.add(edit("@@ write c1\na = 2", then="run", answer=""), edit("@@ write c1\na = 3"))
+    agent.ask("go")
+    agent.reject()
+    edits = [event for event in agent.turn().events if isinstance(event, Edited)]
+    assert [event.outcome for event in edits] == ["applied", "dropped"]
