@@ -170,8 +170,6 @@ class Verified(_Event, frozen=True, tag="Verified"):
     verdict: Verdict
     text: str
     html: str
-    complete: bool
-    """The verdict is `same` and every edited line ran."""
     digest: str = ""
     """Of the cells and files that were checked."""
     lapsed: bool = False

@@ -216,7 +216,9 @@ class TurnRunner:
             return "paused", "The page was reloaded before you answered, so nothing more was done."
         if approval.applies and self._draft.is_incomplete:
             return "unapproved", _INCOMPLETE
-        is_unproved = approval.needs_person and approval.verdict and not approval.verdict.complete
+        is_unproved = (
+            approval.needs_person and approval.verdict and approval.verdict.verdict != "same"
+        )
         return "unapproved", _NOT_VERIFIED if is_unproved else _NOBODY
 
     def _open(self, listening: ExitStack) -> None:

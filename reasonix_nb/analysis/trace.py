@@ -58,15 +58,18 @@ class _Object:
 class Trace:
     """The reads and writes of every cell, and each variable's final version."""
 
-    def __init__(self, cells: Iterable[Cell]) -> None:
+    def __init__(self, cells: Iterable[Cell], *, by_statement: bool = False) -> None:
+        """With `by_statement`, each top-level statement counts as a cell of its own."""
         self.cell_traces: list[CellTrace] = []
         self.final: dict[str, Origin] = {}
         self.imports: dict[str, str] = {}
         self._objects: dict[str, _Object] = {}
         for cell in cells:
-            self.cell_traces.append(CellTrace(cell))
-            for step in steps_of(python_of(cell)) or ():
-                self._run(step, self.cell_traces[-1])
+            steps = steps_of(python_of(cell)) or ()
+            for group in [(step,) for step in steps] if by_statement else [steps]:
+                self.cell_traces.append(CellTrace(cell))
+                for step in group:
+                    self._run(step, self.cell_traces[-1])
 
     def _run(self, step: Step, traced: CellTrace) -> None:
         self.imports |= step.imports

@@ -173,10 +173,15 @@ class Draft:
         cells = self.workspace.cells() if cells is None else cells
         return self._verdict_on(self.cells(cells), self.changes(cells).files)
 
+    def report(self) -> "Report | None":
+        """The last check's full report, while it holds."""
+        verdict = self.verdict()
+        return self._report if verdict and not verdict.lapsed else None
+
     def is_proved(self, cells: Sequence[Cell] | None = None) -> bool:
-        """The verdict holds, it is `same`, and every edited line ran."""
+        """The verdict holds, and it is `same`."""
         verdict = self.verdict(cells)
-        return verdict is not None and verdict.complete
+        return verdict is not None and verdict.verdict == "same"
 
     def announce_lapse(self) -> bool:
         """If the verdict has lapsed, withdraw it from the screen, and return True."""
@@ -206,12 +211,12 @@ class Draft:
         from reasonix_nb.verification import Report
 
         require_python(self.workspace.document.language)
-        if self._report and (verdict := self.verdict()) and not verdict.lapsed:
-            return self._report
+        if report := self.report():
+            return report
         before, after, files = self._sides()
         if not Revision.between(before, after, files):
             report = Report("unchecked", "there is no draft and no applied edit to check", "none")
-            self.workspace.emit(Verified("unchecked", report.text(), report._repr_html_(), False))
+            self.workspace.emit(Verified("unchecked", report.text(), report._repr_html_()))
             return report
         self.announce_lapse()
         self._report = self._verifier(self.workspace.kernel.name).check(before, after, files=files)
@@ -233,7 +238,8 @@ class Draft:
             raise ReasonixError(NOT_WRITABLE)
         cells = workspace.cells()
         chosen = self._chosen(cells, only, whole=whole)
-        if only is None and self._verdict and self._verdict.complete and not self.is_proved(cells):
+        was_same = self._verdict and self._verdict.verdict == "same"
+        if only is None and was_same and not self.is_proved(cells):
             # Whoever said yes was relying on a verdict that has lapsed.
             self.verify()
             if not self.is_proved(cells := workspace.cells()):

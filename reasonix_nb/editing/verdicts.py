@@ -39,8 +39,7 @@ def issue(workspace: Workspace, report: "Report", cells: Sequence[Cell], files: 
     """The verdict of `report`, which is about `cells` and the new texts of `files`."""
     texts = {path: digest(repr(new)) for path, (_, new) in files.items()}
     name = workspace.conversation.store(_Checked(_digest(workspace, cells), texts, report.inputs))
-    complete = report.verdict == "same" and not report.unrun
-    return Verified(report.verdict, report.text(), report._repr_html_(), complete, name)
+    return Verified(report.verdict, report.text(), report._repr_html_(), name)
 
 
 def holds(workspace: Workspace, verdict: Verified, cells: Sequence[Cell], drafted: Files) -> bool:
@@ -64,7 +63,7 @@ def lapsed(verdict: Verified) -> Verified:
     if verdict.lapsed:
         return verdict
     evidence = "" if verdict.verdict == "same" else verdict.html
-    return Verified("unchecked", OUT_OF_DATE, evidence, False, verdict.digest, lapsed=True)
+    return Verified("unchecked", OUT_OF_DATE, evidence, verdict.digest, lapsed=True)
 
 
 def _digest(workspace: Workspace, cells: Sequence[Cell]) -> str:

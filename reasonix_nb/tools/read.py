@@ -1,5 +1,6 @@
 """The tool that looks without running anything."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 
@@ -14,11 +15,13 @@ from reasonix_nb.tools.view import header
 
 _CELLS = r"(?:(?:all|c\d++(?:-c?+\d*+)?+)(?:[\s,]++|$))++"
 _PART = re.compile(
+    r"differences page (?P<differences>\d{1,9})|"
     rf"find\s+(?P<text>.+)|(?P<figure>figures?\s+)?(?P<cells>{_CELLS})(?:page (?P<page>\d{{1,9}}))?"
     r"|[^\s,]+",
     re.DOTALL,
 )
 _MOST_PARTS = 40
+_DIFFERENCES_PER_PAGE = 20
 _MOST_FOUND = 60
 _LEAST_OUTPUT = 1500
 _MOST_IMAGES = 4
@@ -54,10 +57,23 @@ def _read_parts(context: ToolContext, parts: Sequence[re.Match[str]]) -> Iterato
         yield result
 
 
+def _differences(context: ToolContext, page: int) -> str:
+    if not (report := context.draft.report()):
+        raise ReasonixError("No check holds for the edits as they are. Call verify.")
+    lines = report.listing(handles=True)
+    pages = max(1, math.ceil(len(lines) / _DIFFERENCES_PER_PAGE))
+    if not 1 <= page <= pages:
+        raise ReasonixError(f"The differences have pages 1 to {pages}.")
+    shown = lines[(page - 1) * _DIFFERENCES_PER_PAGE : page * _DIFFERENCES_PER_PAGE]
+    return "\n".join([*shown, f"[Page {page} of {pages}]"])
+
+
 def _read_part(context: ToolContext, part: re.Match[str], room: int, *, is_alone: bool) -> Result:
     word, page, cells = part[0].strip("`"), int(part["page"] or 0), context.draft.cells
     if part["text"]:
         return Result(context.bounded(_find(cells(), part["text"].strip())))
+    if part["differences"]:
+        return Result(context.bounded(_differences(context, int(part["differences"]))))
     if part["figure"]:
         return _figures(context, part["cells"].strip(" ,"), max(page, 1))
     if part["cells"]:

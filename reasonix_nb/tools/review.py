@@ -110,7 +110,7 @@ def show_stale(draft: Draft) -> None:
     # A managed kernel catches up by itself; what stays behind is what the file shows.
     cells = workspace.cells()
     shown = [cell.id for cell in workspace.outdated_outputs.among(cells) if cell.outputs]
-    if shown and not ((verdict := draft.verdict(cells)) and verdict.complete):
+    if shown and not draft.is_proved(cells):
         places = listed(workspace.labels(shown, cells))
         workspace.emit(Notice(f"Not run again, so the saved outputs may be out of date: {places}."))
 

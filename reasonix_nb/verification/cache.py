@@ -17,7 +17,7 @@ from reasonix_nb.verification.inputs import unchanged
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 4 * 2**30
 MAX_ENTRIES = 200
 

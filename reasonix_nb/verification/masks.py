@@ -1,7 +1,6 @@
 """Text that differs from run to run whatever the code does. Only the token is masked."""
 
 import re
-from collections.abc import Collection
 
 _SPAN = r"(?:[\d.e+]+ ?(?:[nµμum]?s|min|h|d)\b ?)+"
 _ALWAYS = re.compile(
@@ -21,20 +20,28 @@ _BY_LABEL = {
     "[CV": re.compile(r"^(\[CV.*total time=) *[\d.]+(?:s|min)", re.MULTILINE),
     "[Parallel(": re.compile(r"^(\[Parallel\(.*\| elapsed:) *[\d.]+(?:s|min)", re.MULTILINE),
 }
-_TIMINGS = (
-    {"fit_time", "score_time"},
-    {"mean_fit_time", "std_fit_time", "mean_score_time", "std_score_time"},
-    {"refit_time_"},
+# tqdm redraws its bar after a carriage return, as often as time allows.
+_PROGRESS_BAR = re.compile(r"\r[^\r\n]*\[(?:\d+:)+\d\d[<,][^\r\n]*|\r +\r|\r?\x1b\[A")
+_STDERR_NOISE = re.compile(
+    r"(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d:\d+(?:[.,]\d+)?(?: +\d+(?= \S+:\d+\]))?"
+    r"|^.*:\d+: \w*Warning: .*(?:\n  .*)?|^Matplotlib is building the font cache.*",
+    re.MULTILINE,
 )
+_TIMING_LINE = re.compile(r"CPU times: …|Wall time: …|….* each\)")
 
 
 def mask(text: str) -> str:
     for key, pattern in _BY_LABEL.items():
         if key in text:
             text = pattern.sub(r"\1…", text)
-    return _ALWAYS.sub("…", _SLOW_RUN.sub("", text))
+    return _ALWAYS.sub("…", _SLOW_RUN.sub("", _PROGRESS_BAR.sub("", text)))
 
 
-def timings(names: Collection[object]) -> set[str]:
-    """scikit-learn's timings among these keys, columns or attributes."""
-    return {name for group in _TIMINGS if all(name in names for name in group) for name in group}
+def mask_stderr(text: str) -> str:
+    """Also without the times of log lines, and the warnings of worker processes."""
+    return _STDERR_NOISE.sub(lambda found: "\n" * found[0].count("\n"), mask(text))
+
+
+def is_timing(line: str) -> bool:
+    """For a masked line: whether `%time` or `%timeit` printed it."""
+    return bool(_TIMING_LINE.fullmatch(line))

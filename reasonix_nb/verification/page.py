@@ -1,9 +1,10 @@
 """A report as HTML that needs no script, style sheet or trust."""
 
 import base64
+from collections.abc import Iterable
 from html import escape
 
-from reasonix_nb.verification.report import Difference, Report
+from reasonix_nb.verification.report import Difference, Report, counted
 
 _TINTS = {"same": "46,160,67", "changed": "218,54,51", "unchecked": "210,153,34"}
 _CELL = "text-align:left;padding:3px 10px;vertical-align:top;overflow-wrap:anywhere"
@@ -20,7 +21,7 @@ def page(report: Report) -> str:
         f"{escape(report.reason)}"
         f'<div style="opacity:0.75">Protection: {escape(report.protection)}</div></div>',
         *(f'<div style="margin-top:6px">{escape(line)}</div>' for line in report.stops()),
-        _table(report.differences),
+        _causes(report.causes),
         *map(_figures, report.differences),
     ]
     for title, items in report.remarks():
@@ -36,14 +37,27 @@ def _more(total: int) -> str:
     return f"<div>and {total - _MAX_ROWS} more</div>" if total > _MAX_ROWS else ""
 
 
-def _table(differences: tuple[Difference, ...]) -> str:
-    if not differences:
+def _causes(causes: list[tuple[Difference, list[Difference]]]) -> str:
+    if not causes:
         return ""
+    rows = []
+    for cause, consequences in causes[:_MAX_ROWS]:
+        rows.append(_row(cause))
+        if consequences:
+            inner = _table(map(_row, consequences[:_MAX_ROWS])) + _more(len(consequences))
+            title = f"{counted(len(consequences), 'difference')} computed from this"
+            rows.append(
+                f'<tr><td></td><td colspan="{len(_HEADINGS) - 1}" style="{_CELL}"><details>'
+                f'<summary style="cursor:pointer">{title}</summary>{inner}</details></td></tr>'
+            )
+    return _table(rows) + _more(len(causes))
+
+
+def _table(rows: Iterable[str]) -> str:
     head = "".join(f'<th style="{_CELL};white-space:nowrap">{name}</th>' for name in _HEADINGS)
-    rows = "".join(map(_row, differences[:_MAX_ROWS]))
     return (
         '<table style="margin:8px 0;border-collapse:collapse;table-layout:auto">'
-        f"<thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>{_more(len(differences))}"
+        f"<thead><tr>{head}</tr></thead><tbody>{''.join(rows)}</tbody></table>"
     )
 
 
@@ -54,7 +68,7 @@ def _row(difference: Difference) -> str:
     code = "".join(f'<td style="{_CELL};{_CODE}">{escape(value)}</td>' for value in values)
     return (
         f'<tr><td style="{_CELL}">{cell}</td>{code}'
-        f'<td style="{_CELL}">{escape(difference.detail)}</td></tr>'
+        f'<td style="{_CELL}">{escape(difference.remarks)}</td></tr>'
     )
 
 

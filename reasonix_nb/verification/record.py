@@ -12,7 +12,12 @@ from typing import NamedTuple
 CHANNEL_VARIABLE = "REASONIX_VERIFY_CHANNEL"
 """Names the folder that holds the files `job`, `events`, `blobs` and `record`."""
 
+# Not a seed that a notebook would choose, or deleting its own `seed(...)` would go unseen.
+SEED = 1_583_920_647
+
 INDEX, COLUMNS = "(index)", "(columns)"
+HANDLE = "handle"
+"""The kind of a value that is no result: a plot's part, a file, a timer, a progress bar, a pool."""
 
 
 class Blob(NamedTuple):
@@ -43,17 +48,42 @@ class Output:
     value: Node
     text: str = ""
     """How it was printed, where display options can change that."""
-    is_fit_echo: bool = False
-    """It is the model that a cell's closing `fit` returned."""
+    is_echo: bool = False
+    """A cell's closing call returned it, and was made for its effect: `fit`, `xlim`, `hist`."""
+
+
+class Opaque(NamedTuple):
+    """A value that could not be read, or not all of it."""
+
+    name: str
+    what: str
+    cell: int | None
+    """Set for a displayed value."""
+
+
+class Binding(NamedTuple):
+    """A name was seen to hold a value."""
+
+    name: str
+    function: str
+    """Empty for the notebook's own variables."""
+    how: str
+    """`assigned`, `derived` from its own last value, `discarded` unread, or just `read`."""
+    value: str
+    """Its fingerprint."""
+    kind: str
+    site: int
+    output: tuple[int, int]
+    """How many bytes had been printed, and how many values and figures shown."""
 
 
 @dataclass
-class Local:
-    """A variable of an edited function, as one call left it."""
+class Trace:
+    """The values that a run computed on its way, by their fingerprints."""
 
-    function: str
-    name: str
-    value: Node
+    uses: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each, how often it went into each operation, such as `.head` or `print(0)`."""
+    bindings: list[Binding] = field(default_factory=list)
 
 
 @dataclass
@@ -71,17 +101,21 @@ class Record:
     stderr: str = ""
     stdout_ends: list[int] = field(default_factory=list)
     """The size of stdout in bytes after each cell."""
+    stderr_ends: list[int] = field(default_factory=list)
+    exited_in: int | None = None
+    """The cell that ended the run with `sys.exit(0)`."""
     displays: list[Output] = field(default_factory=list)
     figures: list[Output] = field(default_factory=list)
     errors: list[Output] = field(default_factory=list)
     """What the cells that may fail raised."""
     variables: dict[str, Node] = field(default_factory=dict)
     set_in: dict[str, int] = field(default_factory=dict)
-    locals: list[Local] = field(default_factory=list)
-    earlier: dict[str, list[str]] = field(default_factory=dict)
-    """The digests that a name held before it was reused for something else."""
+    trace: Trace = field(default_factory=Trace)
+    randomness: dict[str, str] = field(default_factory=dict)
+    """How far it drew from each generator that it had not seeded."""
+    test_failure: str = ""
     files: dict[str, Node] = field(default_factory=dict)
-    opaque: list[str] = field(default_factory=list)
+    opaque: list[Opaque] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failed_commands: dict[str, str] = field(default_factory=dict)
     """Shell commands that ended badly, each with the end of its output."""
@@ -105,10 +139,11 @@ class Record:
 
 @dataclass
 class Instrumentation:
-    """The edited parts of one cell or file, by the keys of `statements.units`."""
+    """The marks to put in one cell or file, by the keys of `statements.units`."""
 
     marks: dict[str, int] = field(default_factory=dict)
-    functions: list[str] = field(default_factory=list)
+    iterations: dict[str, int] = field(default_factory=dict)
+    """Marks that are set when the statement iterates over a set."""
 
 
 @dataclass
@@ -145,7 +180,17 @@ class Job:
     """The cells whose error is a result, after which the run goes on."""
     instrumented_cells: dict[int, Instrumentation] = field(default_factory=dict)
     instrumented_files: dict[str, Instrumentation] = field(default_factory=dict)
-    keep_earlier: bool = False
+    tests: list[str] = field(default_factory=list)
+    """Test files to run once the notebook has ended."""
+    traced_kinds: list[str] = field(default_factory=list)
+    """The kinds of value to keep a `Trace` of."""
+    traced_lengths: list[int] = field(default_factory=list)
+    """A large value is traced only if it has one of these."""
+    reverse_sets: bool = False
+    is_repeat: bool = False
+    """It is not to be answered by the first run of the same job."""
+    now: float = field(default=0, repr=False, compare=False)
+    """When the notebook's clock starts. A run that reads it is not cached."""
 
     @classmethod
     def from_json(cls, text: bytes) -> Job:

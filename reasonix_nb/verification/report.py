@@ -9,7 +9,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Verdict = Literal["same", "changed", "unchecked"]
-_MAX_LINES = 12
+_MAX_CAUSES = 8
+_MAX_CONSEQUENCES = 2
+_PAGING = "To see them all, read `differences page 1`."
 
 
 class Risk(Struct, frozen=True):
@@ -44,14 +46,30 @@ class Difference(Struct, frozen=True):
     detail: str = ""
     images: tuple[bytes, bytes] | None = None
     """Both versions of a figure as PNG. A side that has none is empty."""
+    inside: str = ""
+    """The place within that row, for an array."""
+    types: str = ""
+    """A change of type that comes with the change of values."""
+    of_values: bool = True
+    """False where only a type, an index or a label differs."""
+    is_consequence: bool = False
+    """It is computed from the last difference before it that is no consequence."""
 
     def text(self, handles: bool = False) -> str:
-        place = [self.cell.name(handles)] if self.cell else []
-        what = self.variable + (f"[{self.column!r}]" if self.column else "")
         notes = [self.detail] if self.detail else []
         notes += [] if self.row is None else [f"first at row {self.row}"]
+        notes += [self.inside] if self.inside else []
         change = [f"{self.before} -> {self.after}"] if self.before or self.after else []
-        return ": ".join(filter(None, [" ".join([*place, what]), ", ".join(notes), *change]))
+        line = ": ".join(filter(None, [self.name(handles), ", ".join(notes), *change]))
+        return f"{line}; {self.types}" if self.types else line
+
+    def name(self, handles: bool = False) -> str:
+        place = [self.cell.name(handles)] if self.cell else []
+        return " ".join([*place, self.variable + (f"[{self.column!r}]" if self.column else "")])
+
+    @property
+    def remarks(self) -> str:
+        return ", ".join(filter(None, [self.detail, self.inside, self.types]))
 
 
 class Unrun(Struct, frozen=True):
@@ -65,6 +83,20 @@ class Unrun(Struct, frozen=True):
     def text(self, handles: bool = False) -> str:
         place = self.cell.name(handles) if self.cell else self.file
         return f"{place} line {self.line}: {self.code}"
+
+
+class Gap(Struct, frozen=True):
+    """Something that the edit could have affected, and that the check could not examine."""
+
+    cell: CellRef | None
+    what: str
+
+    @classmethod
+    def at(cls, line: Unrun, what: str) -> "Gap":
+        return cls(line.cell, f"{line.file} line {line.line}: {what}".lstrip())
+
+    def text(self, handles: bool = False) -> str:
+        return f"{self.cell.name(handles)} {self.what}" if self.cell else self.what
 
 
 class RunOutcome(Struct, frozen=True):
@@ -84,12 +116,16 @@ class RunOutcome(Struct, frozen=True):
 
 
 class Report(Struct, frozen=True):
+    """`same`: every result is equal, and nothing that the edit could affect went unexamined."""
+
     verdict: Verdict
     reason: str
     protection: str
     unrun: tuple[Unrun, ...] = ()
     differences: tuple[Difference, ...] = ()
-    uncompared: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    equal: str = ""
+    """What was compared and did not differ."""
     notes: tuple[str, ...] = ()
     original: RunOutcome | None = None
     draft: RunOutcome | None = None
@@ -98,12 +134,27 @@ class Report(Struct, frozen=True):
     inputs: dict[str, str] = {}
     """Stamps of the user's files that the runs read, for `inputs.still_hold`."""
 
+    def __post_init__(self) -> None:
+        if self.verdict == "same" and (self.differences or self.unrun or self.gaps):
+            raise ValueError("A report with differences or gaps cannot be `same`.")
+
+    @property
+    def causes(self) -> list[tuple[Difference, list[Difference]]]:
+        """Each difference that follows from no other, with those that follow from it."""
+        found: list[tuple[Difference, list[Difference]]] = []
+        for difference in self.differences:
+            if difference.is_consequence:
+                found[-1][1].append(difference)
+            else:
+                found.append((difference, []))
+        return found
+
     @property
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
         rows = [
-            (d.cell and d.cell.position, d.variable, d.column, d.row, d.before, d.after, d.detail)
+            (d.cell and d.cell.position, d.variable, d.column, d.row, d.before, d.after, d.remarks)
             for d in self.differences
         ]
         columns = ["cell", "variable", "column", "row", "before", "after", "detail"]
@@ -111,10 +162,31 @@ class Report(Struct, frozen=True):
 
     def text(self, *, handles: bool = False) -> str:
         lines = [f"{self.verdict}: {self.reason} [{self.protection}]", *self.stops(handles)]
-        lines += _truncated([difference.text(handles) for difference in self.differences])
+        causes = self.causes
+        for cause, consequences in causes[:_MAX_CAUSES]:
+            lines.append(cause.text(handles))
+            lines += [f"  then {each.text(handles)}" for each in consequences[:_MAX_CONSEQUENCES]]
+            if folded := [each.name(handles) for each in consequences[_MAX_CONSEQUENCES:]]:
+                lines.append(f"  then {listed(folded)}")
+        if self.is_abridged:
+            left = len(causes) - _MAX_CAUSES
+            more = f"{counted(left, 'more cause')}. " if left > 0 else ""
+            lines.append(more + (_PAGING if handles else "`.table` and `--all` list them all."))
         for title, items in self.remarks(handles):
             lines.append(f"{title}: {'; '.join(_truncated(items, 6))}")
         return "\n".join(lines)
+
+    @property
+    def is_abridged(self) -> bool:
+        causes = self.causes
+        return len(causes) > _MAX_CAUSES or any(len(rest) > _MAX_CONSEQUENCES for _, rest in causes)
+
+    def listing(self, *, handles: bool = False) -> list[str]:
+        """A line for every difference and remark, with nothing folded."""
+        lines = ["  then " * d.is_consequence + d.text(handles) for d in self.differences]
+        return lines + [
+            f"{title}: {item}" for title, items in self.remarks(handles) for item in items
+        ]
 
     def stops(self, handles: bool = False) -> list[str]:
         """How far each side got, unless both reached their end."""
@@ -126,7 +198,8 @@ class Report(Struct, frozen=True):
     def remarks(self, handles: bool = False) -> list[tuple[str, Sequence[str]]]:
         groups = {
             "Edited but never ran": [line.text(handles) for line in self.unrun],
-            "Not compared": self.uncompared,
+            "Not examined": [gap.text(handles) for gap in self.gaps],
+            "Equal": [self.equal] if self.equal and self.verdict != "same" else [],
             "Notes": self.notes,
         }
         return [(title, items) for title, items in groups.items() if items]
@@ -140,7 +213,7 @@ class Report(Struct, frozen=True):
         return page(self)
 
 
-def _truncated(items: Sequence[str], limit: int = _MAX_LINES) -> list[str]:
+def _truncated(items: Sequence[str], limit: int) -> list[str]:
     return [*items[:limit], *([f"and {len(items) - limit} more"] if len(items) > limit else [])]
 
 

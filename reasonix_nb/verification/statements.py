@@ -12,31 +12,45 @@ from typing import Union
 
 Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_BLOCKS = ("body", "orelse", "finalbody")
+COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+BLOCKS = ("body", "orelse", "finalbody")
 # What `ast.unparse` writes differently from one version of Python to the next.
 _PUNCTUATION = re.compile(r"""[\s()'"\\]""")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Unit:
-    """A statement without its blocks, a lambda's body, or a branch of `a if b else c`."""
+    """A statement without its blocks, or a part of an expression that need not be evaluated."""
 
     node: ast.stmt | ast.expr
     text: str
     key: str
-    depth: int
-    function: Function | None
+    parent: Unit | None
+    owner: ast.AST
+    """The node that holds it: the parent's own, or a clause or expression of the parent."""
 
 
-def units(tree: ast.AST, top: int = 0) -> list[Unit]:
-    """`top` is the depth of the outermost statements."""
+def units(tree: ast.AST) -> list[Unit]:
+    """In the order of the source, each after its parent."""
     seen: Counter[str] = Counter()
-    found = []
-    for node, depth, function in _walk(tree, top, None):
-        text = _head(node)
-        key = _PUNCTUATION.sub("", text)
-        seen[key] += 1
-        found.append(Unit(node, text, f"{seen[key]} {key}", depth, function))
+    found: list[Unit] = []
+
+    def walk(owner: ast.AST, parent: Unit | None) -> None:
+        for node in ast.iter_child_nodes(owner):
+            if is_docstring(node):
+                continue
+            unit = parent
+            if isinstance(node, ast.stmt) or (
+                isinstance(node, ast.expr) and _is_conditional(node, owner)
+            ):
+                text = ast.unparse(head(node)).strip()
+                key = _PUNCTUATION.sub("", text)
+                seen[key] += 1
+                unit = Unit(node, text, f"{seen[key]} {key}", parent, owner)
+                found.append(unit)
+            walk(node, unit)
+
+    walk(tree, None)
     return found
 
 
@@ -44,51 +58,36 @@ def is_docstring(node: ast.AST) -> bool:
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
-def _walk(
-    parent: ast.AST, depth: int, function: Function | None
-) -> Iterator[tuple[ast.stmt | ast.expr, int, Function | None]]:
-    for node in ast.iter_child_nodes(parent):
-        if is_docstring(node):
-            continue
-        if isinstance(node, ast.stmt) or (isinstance(node, ast.expr) and _is_branch(node, parent)):
-            yield node, depth, function
-            yield from _walk(node, depth + 1, node if isinstance(node, FUNCTIONS) else function)
-        else:
-            yield from _walk(node, depth, function)
+def _is_conditional(node: ast.expr, owner: ast.AST) -> bool:
+    if isinstance(owner, ast.IfExp):
+        return node is not owner.test
+    if isinstance(owner, ast.BoolOp):
+        return node is not owner.values[0]
+    if isinstance(owner, COMPREHENSIONS):
+        return not isinstance(node, ast.Starred)
+    return isinstance(owner, ast.Lambda)
 
 
-def _is_branch(node: ast.expr, parent: ast.AST) -> bool:
-    if isinstance(parent, ast.IfExp):
-        return node is not parent.test
-    return isinstance(parent, ast.Lambda)
-
-
-def _head(node: ast.stmt | ast.expr) -> str:
+def head(node: ast.AST) -> ast.AST:
+    """A statement or clause without its blocks."""
     if isinstance(node, ast.expr):
-        return ast.unparse(node)
-    head = copy.copy(node)
-    for name in _BLOCKS:
-        if hasattr(head, name):
-            setattr(head, name, [])
+        return node
+    bare = copy.copy(node)
+    for name in BLOCKS:
+        if hasattr(bare, name):
+            setattr(bare, name, [])
     for name in ("handlers", "cases"):
-        clauses = [copy.copy(clause) for clause in getattr(head, name, ())]
-        for clause in clauses:
-            clause.body = []
-        if clauses:
-            setattr(head, name, clauses)
-    return ast.unparse(head).strip()
+        if clauses := getattr(bare, name, None):
+            setattr(bare, name, [head(clause) for clause in clauses])
+    return bare
 
 
-def names_in_order(node: ast.AST) -> Iterator[ast.Name]:
-    """The names of the enclosing scope that a statement reads and binds, in evaluation order."""
-    if isinstance(node, ast.Name):
-        yield node
-    elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
-        yield ast.Name(node.target.id, ast.Load())
-    if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
-        return
-    first = [getattr(node, name, None) for name in ("value", "iter")]
-    for child in sorted(ast.iter_child_nodes(node), key=lambda child: child not in first):
-        for name in names_in_order(child):
-            if not (isinstance(node, ast.comprehension) and isinstance(name.ctx, ast.Store)):
-                yield name
+def names(node: ast.AST, context: type[ast.expr_context] = ast.expr_context) -> Iterator[str]:
+    for part in ast.walk(node):
+        if isinstance(part, ast.Name) and isinstance(part.ctx, context):
+            yield part.id
+
+
+def callee(call: ast.Call) -> str:
+    """The last part of the called name."""
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))

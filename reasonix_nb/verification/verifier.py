@@ -15,7 +15,9 @@ from reasonix_nb.hosts.environment import Environment, Interpreter
 from reasonix_nb.hosts.kernelspec import KernelError
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.settings import load
+from reasonix_nb.verification.coverage import Coverage
 from reasonix_nb.verification.dependencies import Dependencies
+from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import Report, Risk, clip, listed
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Runtime
@@ -24,7 +26,7 @@ from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
 from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
 from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
 from reasonix_nb.verification.scratch import scratch_folder
-from reasonix_nb.verification.sides import Edit, Side
+from reasonix_nb.verification.sides import Side
 from reasonix_nb.verification.verdict import ReportBuilder
 
 _HOW_TO_ALLOW = "To allow it, pass --allow-unprotected or turn on the allow_unprotected setting"
@@ -71,6 +73,7 @@ class Verifier:
         # Whatever goes wrong here goes wrong again in the check, which can say so.
         with contextlib.suppress(OSError, KernelError):
             sandbox, original = self._sandbox, Side(before, {}, is_draft=False)
+            original.now = self._now
             if sandbox and sandbox.covers_folder and original.code:
                 interpreter = self._environment.interpreter(fresh=False)
                 self._runner.prepare(Runtime(sandbox, interpreter), original)
@@ -89,6 +92,7 @@ class Verifier:
         draft = Side(after, {path: new for path, (_, new) in paths.items()}, is_draft=True)
         if not original.code:
             return Report("unchecked", "the original has no code to run", "nothing ran")
+        original.now = draft.now = self._now
         self._progress.update("Starting both versions")
         try:
             report = self._check_in_sandbox(self._environment.interpreter(), original, draft)
@@ -102,6 +106,12 @@ class Verifier:
 
     def close(self) -> None:
         self._runner.close()
+        vars(self).pop("_now", None)
+
+    @functools.cached_property
+    def _now(self) -> float:
+        """When the clock starts, in every run from `prepare` to the end of the check."""
+        return time.time()
 
     @functools.cached_property
     def _sandbox(self) -> Bubblewrap | None:
@@ -143,8 +153,8 @@ class Verifier:
         runner, sandbox, job = self._runner, runtime.sandbox, original.job()
         started_ns = time.time_ns()
         old, new = runner.start_original(runtime, job), runner.start_draft(runtime, draft)
-        edit = Edit.between(original, draft)
-        new.begin(edit.job)
+        coverage = Coverage(original, draft)
+        new.begin(coverage.draft_job())
         dependencies = Dependencies(
             self._folder, (original, draft), runtime.interpreter, started_ns
         )
@@ -153,12 +163,14 @@ class Verifier:
         if needs and isinstance(sandbox, Bubblewrap) and sandbox.network is None:
             raise _NeedsNetwork(*needs)
 
-        def run_again() -> Result:
-            again = runner.start_original(runtime, dataclasses.replace(job, keep_earlier=True))
-            return runner.finish(runtime, {"original again": again})[0]
+        def run_again(old: Job | None, new: Job | None) -> list[Result]:
+            started = {"original again": runner.start_original(runtime, old)} if old else {}
+            if new:
+                started["draft"] = runner.start_draft(runtime, draft).begin(new)
+            return runner.finish(runtime, started)
 
-        builder = ReportBuilder(original, draft, edit, self._folder, sandbox.name)
-        report = builder.report(before, after, run_again)
+        builder = ReportBuilder(coverage, before, after, run_again, self._folder, sandbox.name)
+        report = builder.report()
         spec = self._environment.kernelspec
         kernel_json = [spec.file] if spec and spec.file else []
         inputs = dependencies.stamps((before.record, after.record), kernel_json)

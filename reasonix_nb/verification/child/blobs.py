@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -27,15 +28,23 @@ class BlobWriter:
         start = self._end
         for chunk in chunks:
             hasher.update(chunk)
-            if size + len(chunk) <= limit:
-                self._file.seek(start + size)
-                self._file.write(chunk)
+            if size + len(chunk) <= limit and not self._write(start + size, chunk):
+                limit = -1
             size += len(chunk)
         digest = hasher.hexdigest()[:32]
         if size <= limit and digest not in self._offsets:
             self._offsets[digest] = start
             self._end += size
         return Blob(form, shape, digest, size, self._offsets.get(digest))
+
+    def _write(self, offset: int, chunk: bytes | memoryview) -> bool:
+        """False on a full disk, where the space is given back for the record."""
+        with contextlib.suppress(OSError):
+            self._file.seek(offset)
+            if self._file.write(chunk) == len(chunk):
+                return True
+        self._file.truncate(self._end)
+        return False
 
     def close(self) -> None:
         self._file.truncate(self._end)

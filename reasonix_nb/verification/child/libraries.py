@@ -8,8 +8,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..masks import mask, timings
-from ..record import COLUMNS, INDEX, Node
+from ..masks import mask
+from ..record import COLUMNS, HANDLE, INDEX, Node
 from .blobs import CHUNK_BYTES
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ def _numpy(snapshots: Snapshots, value: Any) -> Node | None:
     if type(value) is not np.ndarray and not isinstance(value, np.memmap):
         extras = getattr(value, "__dict__", {})
         return snapshots.fields(type(value).__name__, {**extras, "(array)": np.asarray(value)})
-    if value.dtype == object and value.size and all(map(_is_plot, value.flat)):
-        return snapshots.node("handle")
+    if value.dtype == object and value.size and all(map(is_plot, value.flat)):
+        return snapshots.node(HANDLE)
     return _array(snapshots, f"{value.dtype} array", np.asarray(value))
 
 
@@ -84,10 +84,7 @@ def _sliced(snapshots: Snapshots, kind: str, column: Any, listed: Callable[[Any]
 
 
 def _table(snapshots: Snapshots, rows: int, parts: list[tuple[str, Node]]) -> Node:
-    skipped = timings([label for label, _ in parts])
-    return snapshots.node(
-        "DataFrame", f"{rows} rows", [part for part in parts if part[0] not in skipped]
-    )
+    return snapshots.node("DataFrame", f"{rows} rows", parts)
 
 
 def _pandas(snapshots: Snapshots, value: Any) -> Node | None:
@@ -207,6 +204,12 @@ def _statsmodels(snapshots: Snapshots, value: Any) -> Node | None:
     return None
 
 
+def _sklearn(snapshots: Snapshots, value: Any) -> Node | None:
+    if not hasattr(value, "refit_time_"):
+        return None
+    return snapshots.fields(type(value).__name__, {**vars(value), "refit_time_": None})
+
+
 def _plotly(snapshots: Snapshots, value: Any) -> Node | None:
     if not hasattr(value, "to_plotly_json"):
         return None
@@ -216,23 +219,23 @@ def _plotly(snapshots: Snapshots, value: Any) -> Node | None:
 def _widget(snapshots: Snapshots, value: Any) -> Node | None:
     if not is_a(value, "ipywidgets", "Widget"):
         return None
+    if is_a(value, "ipywidgets", "IntProgress", "FloatProgress"):
+        return snapshots.node(HANDLE)
     return snapshots.fields(type(value).__name__, {key: getattr(value, key) for key in value.keys})
 
 
 def _sqlite(snapshots: Snapshots, value: Any) -> Node | None:
     if not is_a(value, "sqlite3", "Connection"):
-        return snapshots.node("handle")
+        return snapshots.node(HANDLE)
     try:
         in_file = value.execute("pragma database_list").fetchone()[2]
     except sys.modules["sqlite3"].ProgrammingError:
-        return snapshots.node("handle")
+        return snapshots.node(HANDLE)
     # What is in a file is compared as a written file.
-    return (
-        snapshots.node("handle") if in_file else snapshots.lines("database", (), value.iterdump())
-    )
+    return snapshots.node(HANDLE) if in_file else snapshots.lines("database", (), value.iterdump())
 
 
-def _is_plot(value: object) -> bool:
+def is_plot(value: object) -> bool:
     return is_a(value, "matplotlib.artist", "Artist") or (
         is_a(value, "matplotlib.container", "Container")
         or is_a(value, "matplotlib.colorbar", "Colorbar")
@@ -244,7 +247,7 @@ def _is_plot(value: object) -> bool:
 def _plot(snapshots: Snapshots, value: Any) -> Node | None:
     if is_a(value, "matplotlib.figure", "Figure") and value not in drawn:
         return _pixels(snapshots, value)
-    return snapshots.node("handle") if _is_plot(value) else None
+    return snapshots.node(HANDLE) if is_plot(value) else None
 
 
 def _pixels(snapshots: Snapshots, figure: Any) -> Node:
@@ -265,6 +268,29 @@ def _image(snapshots: Snapshots, value: Any) -> Node | None:
     return None
 
 
+def _handle(snapshots: Snapshots, value: Any) -> Node:
+    return snapshots.node(HANDLE)
+
+
+def _concurrency(snapshots: Snapshots, value: Any) -> Node | None:
+    """A finished task is its result. Pools, threads and locks only serve to compute one."""
+    if hasattr(value, "add_done_callback"):
+        is_ready = value.done() and not value.cancelled() and not value.exception()
+        return snapshots.fields("task", {"result()": value.result()}) if is_ready else None
+    if hasattr(value, "successful"):
+        return snapshots.fields("task", {"get()": value.get(0)})
+    verbs = (
+        "submit",
+        "imap",
+        "is_alive",
+        "acquire",
+        "is_set",
+        "run_until_complete",
+        "dispatch_next",
+    )
+    return snapshots.node(HANDLE) if any(hasattr(value, verb) for verb in verbs) else None
+
+
 _READERS: dict[str, Callable[[Snapshots, Any], Node | None]] = {
     "numpy": _numpy,
     "pandas": _pandas,
@@ -272,10 +298,14 @@ _READERS: dict[str, Callable[[Snapshots, Any], Node | None]] = {
     "pyarrow": _pyarrow,
     "scipy": _scipy,
     "statsmodels": _statsmodels,
+    "sklearn": _sklearn,
     "plotly": _plotly,
     "ipywidgets": _widget,
     "sqlite3": _sqlite,
     "matplotlib": _plot,
     "seaborn": _plot,
     "PIL": _image,
+    "tqdm": _handle,
+    **dict.fromkeys(("asyncio", "_asyncio", "concurrent", "multiprocessing"), _concurrency),
+    **dict.fromkeys(("threading", "_thread", "joblib"), _concurrency),
 }

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..inputs import SITE_FOLDERS
 from ..record import CHANNEL_VARIABLE, Job, Layout, Record
-from . import files, instrumentation, seeds
+from . import clock, files, instrumentation, seeds, tests, tracing
 from .blobs import BlobWriter
 from .snapshot import Snapshots
 from .watcher import Watcher
@@ -31,6 +31,7 @@ def _run_job() -> None:
     record = Record()
     snapshots = Snapshots(BlobWriter(channel / "blobs"), layout, record.opaque)
     seeds.fix()
+    clock.replace_functions()
 
     from .shell import RecordingShell
 
@@ -49,19 +50,22 @@ def _run_job() -> None:
     with watcher.paused():
         files.stage(job.files, layout)
         at_start = files.listing(layout)
-    instrumentation.install(shell, job, layout, snapshots, record)
+    instrumentation.install(shell, job, layout)
+    clock.clock = clock.Clock(job.now, lambda: watcher.inputs_unknown("it reads the clock"))
+    tracing.recorder = tracing.Recorder(job, record.trace, snapshots, shell.output_so_far)
     process = os.getpid()
     shell.run_all(job, watcher)
     if os.getpid() != process:
         return
     watcher.finish()
+    tracing.recorder, record.randomness = None, seeds.unseeded_draws()
     if not record.failure:
         shell.record_variables()
-        instrumentation.finish()
     changed = files.changes(at_start, layout, watcher.only_read())
     watcher.record_access(files.modified(changed, watcher.began_ns))
     if not record.failure:
         record.files = files.written(changed, layout, snapshots)
+        record.test_failure = tests.failure([layout.own(path) for path in job.tests], layout.folder)
     snapshots.blobs.close()
     (channel / "record").write_bytes(record.to_json().encode())
 

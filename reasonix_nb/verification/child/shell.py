@@ -5,12 +5,17 @@
 
 from __future__ import annotations
 
+import ast
+import asyncio
+import contextlib
+import functools
 import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from IPython.core.displayhook import DisplayHook
@@ -22,9 +27,9 @@ from IPython.utils.capture import capture_output
 from traitlets.config import Config
 
 from ..masks import mask
-from ..record import Failure, Job, Node, Output, Record
-from . import instrumentation, libraries
-from .snapshot import CODE, HANDLE, Snapshots, printable
+from ..record import HANDLE, Failure, Job, Node, Output, Record
+from . import echoes, libraries, marks
+from .snapshot import Snapshots, printable
 from .watcher import Watcher
 
 _VALUE = "application/x-reasonix-value"
@@ -42,7 +47,8 @@ class _Formatter(DisplayFormatter):
     parent: RecordingShell
 
     def format(self, obj: Any, include: Any = None, exclude: Any = None) -> tuple[Bundle, Bundle]:
-        take, name = self.parent.snapshots.take, "a displayed value"
+        take = functools.partial(self.parent.snapshots.take, cell=self.parent.cell)
+        name = "a displayed value"
         if libraries.is_a(obj, "matplotlib.figure", "Figure"):
             libraries.drawn.discard(obj)
             node = take(obj, "a figure")
@@ -77,11 +83,9 @@ class _Hook(DisplayHook):
         pass
 
     def write_format_data(self, format_dict: Bundle, md_dict: Any = None) -> None:
-        result, displays = self.exec_result, self.shell.record.displays
-        count = len(displays)
-        self.shell.show(format_dict, md_dict)
-        if result and result.info and len(displays) > count and hasattr(type(result.result), "fit"):
-            displays[-1].is_fit_echo = "fit(" in (result.info.raw_cell or "")
+        shell = self.shell
+        if shown := shell.show(format_dict, md_dict):
+            shown.is_echo = echoes.is_echo(shell.last_statement, shown.value, shell.user_ns)
 
     def log_output(self, format_dict: Bundle) -> None:
         pass
@@ -93,6 +97,7 @@ class RecordingShell(InteractiveShell):
     watcher: Watcher
     display_formatter: _Formatter
     cell = 0
+    last_statement: ast.stmt | None = None
 
     @classmethod
     def create(cls, record: Record, snapshots: Snapshots, channel: Path) -> RecordingShell:
@@ -123,17 +128,38 @@ class RecordingShell(InteractiveShell):
 
     def run_all(self, job: Job, watcher: Watcher) -> None:
         self.watcher, self._may_fail = watcher, job.may_fail
+        # Not `asyncio.run`, which would then wait for the notebook's tasks and threads.
+        loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(loop)
+        loop.run_until_complete(self._run_cells(job.cells))
+
+    async def _run_cells(self, cells: list[str]) -> None:
         held = {name: id(value) for name, value in self.user_ns.items()}
-        for self.cell, code in enumerate(job.cells):
-            instrumentation.log_event(f"cell {self.cell}")
-            result = self.run_cell(code, store_history=True)
-            self._failed(result.error_before_exec or result.error_in_exec)
+        for self.cell, code in enumerate(cells):
+            marks.log_event(f"cell {self.cell}")
+            await self._run_in_loop(code)
             self.record.stdout_ends.append(os.fstat(1).st_size)
+            self.record.stderr_ends.append(os.fstat(2).st_size)
             for name, value in list(self.user_ns.items()):
                 if held.get(name) != id(value):
                     held[name], self.record.set_in[name] = id(value), self.cell
-            if self.record.failure:
+            if self.record.failure or self.record.exited_in is not None:
                 return
+
+    async def _run_in_loop(self, code: str) -> None:
+        """As ipykernel does: the loop is running, and has its turn between cells."""
+        # `run_cell` reports a cell that cannot be transformed.
+        python = ""
+        with contextlib.suppress(Exception):
+            python = self.transform_cell(code) if re.search("await|async", code) else ""
+        if python and self.should_run_async(code, transformed_cell=python):
+            result = await self.run_cell_async(code, store_history=True, transformed_cell=python)
+            self.events.trigger("post_execute")
+            self.events.trigger("post_run_cell", result)
+        else:
+            result = self.run_cell(code, store_history=True)
+        self._failed(result.error_before_exec or result.error_in_exec)
+        await asyncio.sleep(0)
 
     def record_variables(self) -> None:
         # Under a backend that shows nothing, the figures are still open.
@@ -142,9 +168,9 @@ class RecordingShell(InteractiveShell):
                 if figure not in libraries.drawn:
                     self.show(self.display_formatter.format(figure)[0])
         for name, value in list(self._named_values()):
-            if not isinstance(value, CODE):
+            if not isinstance(value, ModuleType):
                 node = self.snapshots.take(value, name)
-                if not _is_handle(node, all) and node.kind != "code":
+                if not _is_handle(node) and (node.kind != "code" or node.text):
                     self.record.variables[name] = node
 
     def _named_values(self) -> Iterator[tuple[str, object]]:
@@ -160,24 +186,33 @@ class RecordingShell(InteractiveShell):
 
     def show(
         self, data: Bundle, metadata: Any = None, identity: str | None = None, update: bool = False
-    ) -> None:
+    ) -> Output | None:
         node, text = (
             data.get(_VALUE),
             mask(self.snapshots.node("", data.get("text/plain", "")).text),
         )
         if node is None:
             bundle = {key: mask(item) if type(item) is str else item for key, item in data.items()}
-            node, text = self.snapshots.take(bundle | (metadata or {}), "an output"), ""
-        if _is_handle(node, any):
-            return
+            node, text = (
+                self.snapshots.take(bundle | (metadata or {}), "an output", cell=self.cell),
+                "",
+            )
+        if _is_handle(node):
+            return None
         if update:
             for shown in self._updatable.get(identity or "", ()):
                 shown.value, shown.text = node, text
-            return
+            return None
         shown = Output(self.cell, node, text)
         (self.record.figures if node.kind == "figure" else self.record.displays).append(shown)
         if identity:
             self._updatable.setdefault(identity, []).append(shown)
+        return shown
+
+    def output_so_far(self) -> tuple[int, int]:
+        pyplot, record = sys.modules.get("matplotlib.pyplot"), self.record
+        figures = len(record.figures) + (len(pyplot.get_fignums()) if pyplot else 0)
+        return os.fstat(1).st_size, figures + sum(not item.is_echo for item in record.displays)
 
     def system(self, cmd: str) -> None:
         command = self.var_expand(cmd, depth=1)
@@ -198,6 +233,9 @@ class RecordingShell(InteractiveShell):
         record = self.record
         if error is None or record.failure or any(e.cell == self.cell for e in record.errors):
             return
+        if isinstance(error, SystemExit) and not error.code:
+            record.exited_in = self.cell
+            return
         whole = f"{type(error).__name__}: {error}".removesuffix(": ")
         if self.cell in self._may_fail:
             node = self.snapshots.node("error", mask(_CELL_NAME.sub("", whole)))
@@ -211,8 +249,8 @@ class RecordingShell(InteractiveShell):
             self.record.warnings.append(text)
 
 
-def _is_handle(node: Node, how_many: Callable[[Iterable[bool]], bool]) -> bool:
+def _is_handle(node: Node) -> bool:
     """What `plt.plot` and its like return. The figure itself is compared by its pixels."""
     if node.kind in ("list", "tuple", "dict") and node.parts:
-        return how_many(_is_handle(part, all) for part in node.parts.values())
+        return all(map(_is_handle, node.parts.values()))
     return node.kind == HANDLE

@@ -12,6 +12,7 @@ import hashlib
 import io
 import itertools
 import logging
+import math
 import re
 import sys
 import types
@@ -21,9 +22,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from ..masks import mask, timings
-from ..record import Blob, Layout, Node
-from . import libraries
+from ..masks import mask
+from ..record import HANDLE, Blob, Layout, Node, Opaque
+from . import clock, libraries
 from .blobs import MAX_BYTES, BlobWriter
 
 MAX_DEPTH = 60
@@ -47,7 +48,6 @@ _COMPARED_BY_REPR = (
     uuid.UUID,
 )
 CODE = (type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType, types.MethodType)
-HANDLE = "handle"
 
 
 def encoded(text: str) -> bytes:
@@ -60,11 +60,14 @@ def printable(text: str) -> str:
 
 
 class Snapshots:
-    def __init__(self, blobs: BlobWriter, layout: Layout, opaque: list[str]) -> None:
+    def __init__(self, blobs: BlobWriter, layout: Layout, opaque: list[Opaque]) -> None:
         self.blobs = blobs
         self._layout = layout
         self._opaque = opaque
         self._name = ""
+        self._cell: int | None = None
+        self.items_read = 0
+        """The size of the last value that was taken."""
         self._open: list[int] = []
         self._budget = 0
         self._limit = MAX_BYTES
@@ -74,15 +77,19 @@ class Snapshots:
         """Taking a snapshot can call the notebook's code, such as a table's style function."""
         return bool(self._open)
 
-    def take(self, value: object, name: str, limit: int = MAX_BYTES) -> Node:
+    def take(
+        self, value: object, name: str, limit: int = MAX_BYTES, cell: int | None = None
+    ) -> Node:
         """`name` is what to call the value if part of it is opaque; an empty one says nothing."""
         self._name, self._budget, self._limit = name, MAX_OBJECTS, limit
+        self._cell, self.items_read = cell, 0
         return self.of(value)
 
     def of(self, value: Any) -> Node:
         if id(value) in self._open:
             return self.node("cycle", str(len(self._open) - self._open.index(id(value))))
         self._budget -= 1
+        self.items_read += 50
         if len(self._open) >= MAX_DEPTH or self._budget < 0:
             return self.opaque("too large or deep")
         self._open.append(id(value))
@@ -111,13 +118,13 @@ class Snapshots:
         return Node(kind, digest, text, named, blob)
 
     def fields(self, kind: str, fields: Mapping[str, object], text: str = "") -> Node:
-        skipped = timings(fields)
-        kept = sorted(name for name in fields if name not in skipped)
-        return self.node(kind, text, [(f".{name}", self.of(fields[name])) for name in kept])
+        parts = [(f".{name}", self.of(fields[name])) for name in sorted(fields)]
+        return self.node(kind, text, parts)
 
     def bulk(
         self, kind: str, form: str, shape: tuple[int, ...], chunks: Iterable[bytes | memoryview]
     ) -> Node:
+        self.items_read += math.prod(shape)
         return self.node(kind, blob=self.blobs.add(form, shape, chunks, self._limit))
 
     def text(self, kind: str, pieces: Iterable[str]) -> Node:
@@ -127,8 +134,9 @@ class Snapshots:
         return self.bulk(kind, "lines", shape, self._batches(iter(items)))
 
     def opaque(self, what: str) -> Node:
-        if self._name and (entry := f"{self._name} ({what})") not in self._opaque:
-            self._opaque.append(printable(entry))
+        entry = Opaque(printable(self._name), printable(what), self._cell)
+        if self._name and entry not in self._opaque:
+            self._opaque.append(entry)
         return self.node("opaque", what)
 
     def _batches(self, items: Iterator[object]) -> Iterator[bytes]:
@@ -156,6 +164,8 @@ class Snapshots:
             return self.text("str", [value])
         if kind in (bytes, bytearray) and len(value) > MAX_PARTS:
             return self.bulk(kind.__name__, "bytes", (), [value])
+        if kind is float and clock.clock and clock.clock.gave(value):
+            return self.node(HANDLE)
         if kind is int and value.bit_length() > 4000:
             return self.node("int", hex(value))
         if kind in _PLAIN or isinstance(value, _COMPARED_BY_REPR):
@@ -179,10 +189,7 @@ class Snapshots:
     def mapping(self, kind: str, items: Mapping[Any, object]) -> Node:
         if len(items) > MAX_PARTS:
             return self.lines(kind, (len(items),), items.items())
-        skipped = timings(items)
-        parts = [
-            (f"[{self._line(key)}]", self.of(items[key])) for key in items if key not in skipped
-        ]
+        parts = [(f"[{self._line(key)}]", self.of(items[key])) for key in items]
         return self.node(kind, parts=parts)
 
     def _object(self, value: Any) -> Node:
@@ -195,6 +202,8 @@ class Snapshots:
             with contextlib.suppress(OSError, ValueError):
                 value.flush()
             return self.node(HANDLE)
+        if isinstance(value, types.GeneratorType) and not value.gi_frame:
+            return self.node(kind, "exhausted")
         if isinstance(value, re.Match):
             return self.fields(kind, {"regs": value.regs, "string": value.string})
         return self._state(kind, value)

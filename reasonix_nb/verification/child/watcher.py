@@ -67,8 +67,8 @@ class Watcher:
             "os.remove": lambda path, *_: self._accessed("file", path),
             "os.rename": lambda path, *_: self._accessed("file", path),
             "os.system": self.spawned,
-            "os.fork": lambda: self._inputs_unknown("it starts other processes"),
-            "os.forkpty": lambda: self._inputs_unknown("it starts other processes"),
+            "os.fork": lambda: self.inputs_unknown("it starts other processes"),
+            "os.forkpty": lambda: self.inputs_unknown("it starts other processes"),
             "os.posix_spawn": lambda _, command, *__: self.spawned(command),
             "subprocess.Popen": lambda _, command, *__: self.spawned(command),
             "sqlite3.connect": self._opened_database,
@@ -107,9 +107,9 @@ class Watcher:
             if isinstance(file, str):
                 self._add_input("file", file)
                 if _may_read_unseen(name, file):
-                    self._inputs_unknown(f"{name} can read files unseen")
+                    self.inputs_unknown(f"{name} can read files unseen")
         if _has_workers():
-            self._inputs_unknown("it starts other processes")
+            self.inputs_unknown("it starts other processes")
         self._record.modules = [name for name in list(sys.modules) if name.isidentifier()]
 
     def record_access(self, modified: Iterable[str]) -> None:
@@ -126,7 +126,7 @@ class Watcher:
         words = command if isinstance(command, (list, tuple)) else [command]
         text = printable(" ".join(map(os.fsdecode, words)))
         if not _SYSTEM_INFO_COMMAND.fullmatch(text):
-            self._inputs_unknown("it runs other programs")
+            self.inputs_unknown("it runs other programs")
         if _NETWORK_TOOL.search(text):
             self._used_network(text)
 
@@ -183,7 +183,7 @@ class Watcher:
                 self._written.add(_absolute(path))
 
     def _opened_database(self, path: Any) -> None:
-        self._inputs_unknown("it opens a database")
+        self.inputs_unknown("it opens a database")
         path = os.path.normpath(_absolute(path))
         self._databases.setdefault(path, stamp("file", path))
         if self._is_as_found(path):
@@ -209,7 +209,7 @@ class Watcher:
         if key in inputs or path in self._made or real.startswith(self._ignored):
             return
         if len(inputs) >= MAX_INPUTS or printable(path) != path:
-            self._inputs_unknown("it reads more files than can be followed")
+            self.inputs_unknown("it reads more files than can be followed")
             return
         # Stamping a folder lists it, which would bring us back here.
         inputs[key] = ""
@@ -233,11 +233,11 @@ class Watcher:
             self._used_network(host)
 
     def _used_network(self, what: str) -> None:
-        self._inputs_unknown("it uses the network")
+        self.inputs_unknown("it uses the network")
         if what not in self._record.network and len(self._record.network) < 20:
             self._record.network.append(printable(what))
 
-    def _inputs_unknown(self, why: str) -> None:
+    def inputs_unknown(self, why: str) -> None:
         self._record.unknown_inputs = self._record.unknown_inputs or why
 
 

@@ -23,6 +23,12 @@ def floats_close(before: str, after: str) -> bool:
     return old == new if exact else math.isclose(old, new, rel_tol=RELATIVE[8])
 
 
+def numbers_equal(before: str, after: str) -> bool:
+    """For two items as Python prints them, of which one may be `2` where the other is `2.0`."""
+    whole = before.removesuffix(".0") == after.removesuffix(".0")
+    return whole or floats_close(before, after)
+
+
 def lines_close(before: str, after: str) -> bool:
     """For printed lines whose numbers may differ in the last of all their digits."""
     old, new = _DECIMAL.split(before), _DECIMAL.split(after)

@@ -3,16 +3,15 @@
 import bisect
 import difflib
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
+from reasonix_nb.verification.comparison.located import Located
 from reasonix_nb.verification.comparison.numbers import lines_close
 from reasonix_nb.verification.comparison.values import ABSENT, Values, excerpts, shared_start
-from reasonix_nb.verification.masks import mask
+from reasonix_nb.verification.masks import is_timing, mask, mask_stderr
 from reasonix_nb.verification.record import Output, Record
 from reasonix_nb.verification.report import Difference
-
-Located = tuple[Hashable, int | None, int | None, Difference]
-"""What it is in the original, its cell in the original and in the draft, and the difference."""
 
 _MAX_ALIGNED = 2000
 
@@ -37,36 +36,62 @@ def _unmatched(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int | N
 
 
 class _Printed:
-    def __init__(self, record: Record) -> None:
-        self.lines = mask(record.stdout).split("\n")
-        raw = record.stdout.encode()
-        ends = itertools.pairwise([0, *record.stdout_ends])
+    def __init__(self, text: str, cell_ends: list[int], masked: str) -> None:
+        numbered = [pair for pair in enumerate(masked.split("\n")) if not is_timing(pair[1])]
+        self._numbers, self.lines = [n for n, _ in numbered], [line for _, line in numbered]
+        raw = text.encode()
+        ends = itertools.pairwise([0, *cell_ends])
         self._ends = list(itertools.accumulate(raw.count(b"\n", *span) for span in ends))
 
     def cell(self, line: int | None) -> int | None:
-        return None if line is None else min(bisect.bisect(self._ends, line), len(self._ends) - 1)
+        if line is None:
+            return None
+        return min(bisect.bisect(self._ends, self._numbers[line]), len(self._ends) - 1)
 
     def text(self, line: int | None) -> str:
         return ABSENT if line is None else self.lines[line] or "(empty line)"
 
 
 def printed(old: Record, new: Record, values: Values) -> Iterator[Located]:
-    before, after = _Printed(old), _Printed(new)
+    before, after = (_Printed(r.stdout, r.stdout_ends, mask(r.stdout)) for r in (old, new))
     for i, j in _unmatched(before.lines, after.lines):
         if i is not None and j is not None and lines_close(before.lines[i], after.lines[j]):
             values.rounded.append("stdout")
             continue
         difference = Difference(None, "stdout", *excerpts(before.text(i), after.text(j)))
-        yield ("stdout", i), before.cell(i), after.cell(j), difference
+        yield Located(("stdout", i), before.cell(i), after.cell(j), difference)
+
+
+def logged(old: Record, new: Record) -> Iterator[Located]:
+    """The lines of stderr, in any order, since libraries and workers write there too."""
+    before, after = (_Printed(r.stderr, r.stderr_ends, mask_stderr(r.stderr)) for r in (old, new))
+    for i, j in itertools.zip_longest(_surplus(before, after), _surplus(after, before)):
+        if i is None or j is None or not lines_close(before.lines[i], after.lines[j]):
+            difference = Difference(None, "stderr", *excerpts(before.text(i), after.text(j)))
+            yield Located(("stderr", i), before.cell(i), after.cell(j), difference)
+
+
+def _surplus(side: _Printed, other: _Printed) -> Iterator[int]:
+    unmatched = Counter(other.lines)
+    for position, line in enumerate(side.lines):
+        unmatched[line] -= 1
+        if line.strip() and unmatched[line] < 0:
+            yield position
 
 
 def displayed(record: Record, other: Record) -> list[Output]:
-    """Without the echo of a `fit` whose model the other side holds, but does not show."""
-    held = {node.digest for node in other.variables.values()}
-    held -= {item.value.digest for item in other.displays}
-    return [
-        item for item in record.displays if not (item.is_fit_echo and item.value.digest in held)
-    ]
+    """Without echoes. One side may display with a bare name or a function what the other echoes."""
+    echoes = Counter(item.value.digest for item in other.displays if item.is_echo)
+    shown = Counter(item.value.digest for item in other.displays if not item.is_echo)
+    kept = []
+    for item in (item for item in record.displays if not item.is_echo):
+        digest = item.value.digest
+        if shown[digest] <= 0 < echoes[digest]:
+            echoes[digest] -= 1
+        else:
+            shown[digest] -= 1
+            kept.append(item)
+    return kept
 
 
 def shown(name: str, old: list[Output], new: list[Output], values: Values) -> Iterator[Located]:
@@ -79,4 +104,4 @@ def shown(name: str, old: list[Output], new: list[Output], values: Values) -> It
             found = [Difference(None, name, *texts, detail="it is displayed differently")]
         cells = before.cell if before else None, after.cell if after else None
         for difference in found:
-            yield (name, i, difference.column), *cells, difference
+            yield Located((name, i, difference.column), *cells, difference)

@@ -1,97 +1,100 @@
 """Everything that differs between two finished runs."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from reasonix_nb.verification.comparison import outputs
+from reasonix_nb.verification.comparison.counterparts import Traces
+from reasonix_nb.verification.comparison.located import Located
 from reasonix_nb.verification.comparison.values import Values
 from reasonix_nb.verification.comparison.variables import Variables
-from reasonix_nb.verification.masks import mask
+from reasonix_nb.verification.masks import is_timing, mask, mask_stderr
 from reasonix_nb.verification.record import Node, Record
-from reasonix_nb.verification.report import Difference, clip, counted, listed
+from reasonix_nb.verification.report import clip, counted, listed
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.sides import Side
 
 
 class Comparison:
     def __init__(
-        self,
-        runs: tuple[Result, Result],
-        sides: tuple[Side, Side],
-        folder: Path,
-        local_names: set[tuple[str, str]],
-        earlier: dict[str, list[str]],
+        self, runs: tuple[Result, Result], sides: tuple[Side, Side], folder: Path, traces: Traces
     ) -> None:
         self._old, self._new = old, new = runs[0].record, runs[1].record
-        self._folder = folder
         self._values = values = Values(*runs)
-        self._variables = Variables(old, new, *sides, values, local_names, earlier)
-        located = (
-            *self._variables.differences(),
-            *outputs.shown(
-                "output", outputs.displayed(old, new), outputs.displayed(new, old), values
-            ),
-            *outputs.printed(old, new, values),
-            *outputs.shown("figure", old.figures, new.figures, values),
-            *outputs.shown("error", old.errors, new.errors, values),
-            *self._files(),
-        )
-        self.found: list[tuple[Hashable, Difference]] = [
-            (key, replace(difference, cell=sides[1].where(new_cell) or sides[0].where(old_cell)))
-            for key, old_cell, new_cell, difference in located
-        ]
-        """Each difference, after a key for the part of the original that it concerns."""
-
-    def _files(self) -> Iterator[outputs.Located]:
-        old, new = _written(self._old), _written(self._new)
-        for name in sorted(old.keys() | new.keys()):
-            path = Path(name)
-            short = path.relative_to(self._folder) if path.is_relative_to(self._folder) else path
-            for found in self._values.compare(f"file {short}", old.get(name), new.get(name)):
-                if name not in old:
-                    found = replace(found, before="(left alone)")
-                if name not in new:
-                    found = replace(found, after="(left alone)")
-                yield ("file", name, found.column), None, None, found
+        self._variables = Variables(old, new, *sides, values, traces)
+        self.found = [*self._variables.differences(), *_outputs(old, new, values, folder)]
 
     @property
-    def coverage(self) -> str:
-        """What was compared. Empty if nothing was."""
+    def equal(self) -> str:
+        """What was compared and did not differ. Empty if nothing was."""
         old = self._old
         counts = {
-            "variable": self._variables.compared,
-            "output": sum(item.value.kind != "opaque" for item in old.displays),
-            "printed line": sum(bool(line.strip()) for line in _own_lines(old.stdout)),
+            "variable": self._variables.equal,
+            "output": sum(o.value.kind != "opaque" for o in outputs.displayed(old, self._new)),
+            "printed line": sum(map(_is_own_line, mask(old.stdout).splitlines())),
+            "logged line": sum(map(_is_own_line, mask_stderr(old.stderr).splitlines())),
             "figure": len(old.figures),
             "error": len(old.errors),
             "file": sum(node.kind != "opaque" for node in _written(old).values()),
         }
-        return ", ".join(counted(number, noun) for noun, number in counts.items() if number)
-
-    @property
-    def opaque(self) -> list[str]:
-        return [clip(entry) for entry in dict.fromkeys([*self._old.opaque, *self._new.opaque])]
+        nouns = {"stdout": "printed line", "stderr": "logged line"}
+        for lane, item in {each.key[:2] for each in self.found if each.key[0] != "variable"}:
+            counts[nouns.get(lane, lane)] -= item is not None
+        return ", ".join(counted(number, noun) for noun, number in counts.items() if number > 0)
 
     def notes(self) -> Iterator[str]:
-        old, new = self._old, self._new
+        old, new, variables = self._old, self._new, self._variables
         lists = {
-            "no longer defined": self._variables.gone,
-            "ends on an earlier value, its last now being held elsewhere": self._variables.reused,
+            "deleted, and read by nothing": variables.results_deleted,
+            "renamed or moved": variables.pairs,
+            "temporaries no longer kept": variables.scratch_gone,
             "equal within rounding": list(dict.fromkeys(self._values.rounded)),
             "shell commands that failed": list(old.failed_commands | new.failed_commands),
         }
-        yield from (f"{title}: {listed(names)}" for title, names in lists.items() if names)
+        yield from (f"{title}: {listed(names, 20)}" for title, names in lists.items() if names)
         yield from (f"new {clip(text, 160)}" for text in new.warnings if text not in old.warnings)
-        if mask(old.stderr) != mask(new.stderr):
-            yield "stderr differs, which is no part of the verdict"
 
 
-def _own_lines(stdout: str) -> list[str]:
+def between_repeats(first: Result, second: Result, folder: Path) -> list[Located]:
+    """What differs between two runs of the same side."""
+    old, new, values = first.record, second.record, Values(first, second)
+    variables = (
+        Located(("variable", name, difference.column), None, old.set_in.get(name), difference, name)
+        for name, node in old.variables.items()
+        for difference in values.compare(name, node, new.variables.get(name))
+    )
+    return [*variables, *_outputs(old, new, values, folder)]
+
+
+def _outputs(old: Record, new: Record, values: Values, folder: Path) -> Iterator[Located]:
+    displays = outputs.displayed(old, new), outputs.displayed(new, old)
+    yield from outputs.shown("output", *displays, values)
+    yield from outputs.printed(old, new, values)
+    yield from outputs.logged(old, new)
+    yield from outputs.shown("figure", old.figures, new.figures, values)
+    yield from outputs.shown("error", old.errors, new.errors, values)
+    yield from _files(_written(old), _written(new), values, folder)
+
+
+def _files(
+    old: dict[str, Node], new: dict[str, Node], values: Values, folder: Path
+) -> Iterator[Located]:
+    for name in sorted(old.keys() | new.keys()):
+        path = Path(name)
+        short = path.relative_to(folder) if path.is_relative_to(folder) else path
+        for found in values.compare(f"file {short}", old.get(name), new.get(name)):
+            if name not in old:
+                found = replace(found, before="(left alone)")
+            if name not in new:
+                found = replace(found, after="(left alone)")
+            yield Located(("file", name if name in old else None, found.column), None, None, found)
+
+
+def _is_own_line(line: str) -> bool:
     """A timing is masked, so a run that printed nothing else has had nothing compared."""
-    lines = stdout.splitlines()
-    return [line for line in lines if not line.startswith(("CPU times: ", "Wall time: "))]
+    return bool(line.strip()) and not is_timing(line)
 
 
 def _written(record: Record) -> dict[str, Node]:

@@ -2,30 +2,28 @@
 
 import itertools
 import math
-import re
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from reasonix_nb.verification.comparison.numbers import floats_close, unequal
+from reasonix_nb.verification.comparison.items import NUMERIC, Items, shape
+from reasonix_nb.verification.comparison.numbers import floats_close, numbers_equal, unequal
 from reasonix_nb.verification.comparison.png import png
-from reasonix_nb.verification.record import COLUMNS, Blob, Node
+from reasonix_nb.verification.fingerprints import columns, is_number, kind_of
+from reasonix_nb.verification.record import COLUMNS, INDEX, Blob, Node
 from reasonix_nb.verification.report import Difference, clip
 from reasonix_nb.verification.results import Result
 
 ABSENT = "(absent)"
 MAX_PICTURES = 6
 _MAX_PER_VALUE = 5
-_NUMERIC = re.compile(
-    r"\|[biu]1|[<>](?:[iu][248]|f(?:2|4|8|16)|c(?:8|16|32)|[mM]8(?:\[\d*\w\w?\])?)"
-)
 
 
 def summary(node: Node | None) -> str:
     if node is None:
         return ABSENT
     if node.blob and node.blob.shape:
-        return clip(f"{node.kind} {'×'.join(map(str, node.blob.shape))}")
+        return clip(f"{node.kind} {_size(node.blob.shape)}")
     if node.parts or not node.text:
         return clip(f"{node.kind}, {node.text}" if node.text else node.kind)
     return clip(node.text)
@@ -48,6 +46,7 @@ def excerpts(before: str, after: str) -> tuple[str, str]:
 class Values:
     def __init__(self, old: Result, new: Result) -> None:
         self._old, self._new = old, new
+        self.old_items, self.new_items = Items(old), Items(new)
         self._pictures = 0
         self.rounded: list[str] = []
         """The values that were equal only within rounding."""
@@ -57,11 +56,72 @@ class Values:
         found: list[Difference] = []
         for difference in self._walk(Difference(None, name, "", ""), old, new):
             found.append(replace(difference, variable=clip(difference.variable, 160)))
-            if len(found) >= _MAX_PER_VALUE and not difference.column:
+            if sum(d.of_values for d in found) >= _MAX_PER_VALUE and not difference.column:
                 break
         if not found and old and new and old.digest != new.digest:
             self.rounded.append(name)
-        return found
+        return sorted(found, key=lambda difference: not difference.of_values)
+
+    def differ(self, name: str, old: Node, new: Node) -> bool:
+        is_equal = self.equal(old, new)
+        if is_equal and old.digest != new.digest:
+            self.rounded.append(name)
+        return not is_equal
+
+    def are_alike(self, old: Node, new: Node) -> bool:
+        """Equal, or the same items in another kind of container, or the same fitted model."""
+        if old.digest == new.digest:
+            return True
+        if not (old.parts or old.blob or new.parts or new.blob):
+            are_numbers = is_number(old) and is_number(new)
+            return numbers_equal(old.text, new.text) if are_numbers else old[::2] == new[::2]
+        if old.kind != new.kind:
+            return (kind_of(old) != "array" or kind_of(new) != "array") and self._have_same_items(
+                old, new
+            )
+        # A Series takes its name from its place, and a model its feature names from its input.
+        incidental = {".name"} if old.kind == "Series" else {".feature_names_in_"}
+        old, new = (
+            node._replace(parts={k: v for k, v in node.parts.items() if k not in incidental})
+            for node in (old, new)
+        )
+        return shape(old) == shape(new) and self.equal(old, new)
+
+    def share_most(self, old: Node, new: Node) -> bool:
+        """Whether over half of their columns, fields or varied items are equal."""
+        if shape(old) or shape(new):
+            pairs = self._paired_items(old, new) or []
+            shared = {a for a, b in pairs if a == b}
+            return len(shared) > 2 and 2 * sum(a == b for a, b in pairs) > len(pairs)
+        labels = [label for label in {*old.parts, *new.parts} if label not in (COLUMNS, INDEX)]
+        both = (label for label in labels if label in old.parts and label in new.parts)
+        return 2 * sum(old.parts[n].digest == new.parts[n].digest for n in both) > len(labels)
+
+    def _paired_items(self, old: Node, new: Node) -> list[tuple[str, str]] | None:
+        if shape(old) is None or shape(old) != shape(new):
+            return None
+        before, after = self.old_items.of(old), self.new_items.of(new)
+        return None if before is None or after is None else list(zip(before, after, strict=False))
+
+    def _have_same_items(self, old: Node, new: Node) -> bool:
+        if columns(old) and columns(old) == columns(new) and shape(old) == shape(new):
+            return True
+        pairs = self._paired_items(old, new)
+        return bool(pairs) and all(numbers_equal(a, b) for a, b in pairs or ())
+
+    def _retyped(self, at: Difference, old: Node, new: Node) -> Difference:
+        """The first value that differs, if one does, and then the types."""
+        kinds = "" if old.kind == new.kind else clip(f"type {old.kind} became {new.kind}")
+        is_scalar = is_number(old) and is_number(new)
+        pairs = [(old.text, new.text)] if is_scalar else self._paired_items(old, new)
+        rows = [n for n, (a, b) in enumerate(pairs or ()) if not numbers_equal(a, b)]
+        if not pairs or not rows or is_scalar:
+            of_values = at.of_values and (pairs is None or bool(rows))
+            before, after = summary(old), summary(new)
+            return replace(at, before=before, after=after, detail=kinds, of_values=of_values)
+        before, after = map(clip, pairs[rows[0]])
+        found = _first(at, shape(old) or (), shape(new) or (), (rows[0], before, after), len(rows))
+        return replace(found, types=kinds)
 
     def equal(self, old: Node, new: Node) -> bool:
         pictures, self._pictures = self._pictures, MAX_PICTURES
@@ -75,9 +135,7 @@ class Values:
         if not old or not new:
             yield self._pictured(replace(at, before=summary(old), after=summary(new)), old, new)
         elif old.kind != new.kind or bool(old.blob) != bool(new.blob):
-            before, after = summary(old), summary(new)
-            kinds = "" if old.kind == new.kind else clip(f"type {old.kind} became {new.kind}")
-            yield replace(at, before=before, after=after, detail=kinds)
+            yield self._retyped(at, old, new)
         elif old.blob and new.blob:
             if difference := self._blobs(at, old.blob, new.blob):
                 yield self._pictured(difference, old, new)
@@ -86,7 +144,8 @@ class Values:
                 before, after = excerpts(old.text, new.text)
                 yield replace(at, before=before, after=after)
                 # One column says where the rows part, and the others would only repeat it.
-                yield from itertools.islice(self._parts(at, old, new), 1)
+                inner = (d for d in self._parts(at, old, new) if d.of_values)
+                yield from itertools.islice(inner, 1)
         else:
             yield from self._parts(at, old, new)
 
@@ -102,6 +161,8 @@ class Values:
                 inner = replace(at, column=clip(label))
             else:
                 inner = replace(at, variable=at.variable + label * (not at.column))
+            if label in (COLUMNS, INDEX, ".name", ".names"):
+                inner = replace(inner, of_values=False)
             yield from self._walk(inner, old.parts.get(label), new.parts.get(label))
 
     def _pictured(self, difference: Difference, old: Node | None, new: Node | None) -> Difference:
@@ -115,7 +176,7 @@ class Values:
         comparable = old.form == new.form and old.offset is not None and new.offset is not None
         reshaped = None
         if old.shape != new.shape:
-            before, after = ("×".join(map(str, blob.shape)) for blob in (old, new))
+            before, after = _size(old.shape), _size(new.shape)
             reshaped = replace(at, before=before, after=after, detail="the size differs")
         if old.form == "pixels":
             return reshaped or replace(at, detail="the pixels differ")
@@ -123,7 +184,7 @@ class Values:
             return reshaped or replace(at, detail="the values differ")
         if old.form in ("lines", "text"):
             return self._lines(at, old, new) or reshaped
-        if _NUMERIC.fullmatch(old.form):
+        if NUMERIC.fullmatch(old.form):
             return self._numbers(at, old, new) or reshaped
         sizes = f"{old.size} bytes", f"{new.size} bytes"
         return replace(at, before=sizes[0], after=sizes[1], detail="the contents differ")
@@ -140,7 +201,7 @@ class Values:
             count += 1
             if not old.shape or old.shape != new.shape:
                 break
-        return _first(at, old, new, first, count)
+        return first and _first(at, old.shape, new.shape, first, count)
 
     def _numbers(self, at: Difference, old: Blob, new: Blob) -> Difference | None:
         import numpy as np
@@ -149,7 +210,7 @@ class Values:
         for chunks in zip(self._old.chunks(old), self._new.chunks(new), strict=False):
             before, after = (np.frombuffer(chunk, old.form) for chunk in chunks)
             length = min(len(before), len(after))
-            positions = np.flatnonzero(unequal(before[:length], after[:length], _width(old)))
+            positions = np.flatnonzero(unequal(before[:length], after[:length], _width(old.shape)))
             if positions.size and not first:
                 first = (
                     start + int(positions[0]),
@@ -158,23 +219,30 @@ class Values:
                 )
             count += positions.size
             start += length
-        return _first(at, old, new, first, count)
+        return first and _first(at, old.shape, new.shape, first, count)
 
 
-def _width(blob: Blob) -> int:
-    return max(1, math.prod(blob.shape[1:]))
+def _size(dimensions: tuple[int, ...]) -> str:
+    return "×".join(map(str, dimensions))
+
+
+def _width(dimensions: tuple[int, ...]) -> int:
+    return max(1, math.prod(dimensions[1:]))
 
 
 def _first(
-    at: Difference, old: Blob, new: Blob, first: tuple[int, str, str] | None, count: int
-) -> Difference | None:
-    if not first:
-        return None
+    at: Difference,
+    old: tuple[int, ...],
+    new: tuple[int, ...],
+    first: tuple[int, str, str],
+    count: int,
+) -> Difference:
+    """`old` and `new` are shapes, and `first` is a position with both its items."""
     position, before, after = first
     row, column = divmod(position, _width(old))
-    detail = f"{count} of {math.prod(old.shape)} differ" if old.shape else ""
-    if old.shape != new.shape:
-        detail = f"{math.prod(old.shape)} items became {math.prod(new.shape)}"
-    if len(old.shape) > 1:
-        detail += f", at offset {column} of its row"
-    return replace(at, row=row, before=before, after=after, detail=detail)
+    detail = f"{count} of {math.prod(old)} differ" if old else ""
+    if old != new:
+        detail = f"shape {_size(old)} became {_size(new)}"
+        detail = detail if len(old) > 1 else f"{old[0]} rows became {new[0]}"
+    inside = f"column {column}" if len(old) == 2 else f"item {column}" if len(old) > 2 else ""
+    return replace(at, row=row, inside=inside, before=before, after=after, detail=detail)

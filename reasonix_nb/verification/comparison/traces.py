@@ -1,0 +1,57 @@
+"""Questions about the values that a run computed on its way."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeGuard
+
+from reasonix_nb.verification import fingerprints
+from reasonix_nb.verification.fingerprints import fingerprint
+from reasonix_nb.verification.record import Binding, Node, Trace
+from reasonix_nb.verification.sides import Side
+
+
+class Computed:
+    def __init__(self, trace: Trace, side: Side, final: Iterable[Node]) -> None:
+        self._uses = trace.uses
+        self.bindings = trace.bindings
+        self._history: dict[str, list[Binding]] = defaultdict(list)
+        for binding in trace.bindings:
+            if not binding.function:
+                self._history[binding.name].append(binding)
+        nodes = (node for tree in (*side.trees, *side.file_trees) for node in ast.walk(tree))
+        literals = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        self._texts = set(map(repr, literals))
+        self._keys = {fingerprints.of_number(n) for n in literals if _is_number(n)}
+        for node in final:
+            self._keys.update([fingerprint(node), *fingerprints.columns(node)])
+
+    def __contains__(self, node: Node) -> bool:
+        """A table counts if each of its columns was computed, in whatever table."""
+        if self.has_key(fingerprint(node)) or (not node.parts and node.text in self._texts):
+            return True
+        columns = fingerprints.columns(node)
+        return bool(columns) and all(map(self.has_key, columns))
+
+    def has_key(self, key: str) -> bool:
+        return key in self._uses or key in self._keys
+
+    def uses(self, node: Node) -> dict[str, int]:
+        return self._uses.get(fingerprint(node), {})
+
+    def history(self, name: str) -> list[Binding]:
+        """What a variable of the notebook held, in order."""
+        return self._history.get(name, [])
+
+    def after(self, name: str, node: Node) -> list[Binding] | None:
+        """What the variable held after it last held this value. None if it never did."""
+        history, key = self.history(name), fingerprint(node)
+        positions = [n for n, binding in enumerate(history) if binding.value == key]
+        return history[positions[-1] + 1 :] if positions else None
+
+    def last_assignment(self, name: str) -> Binding | None:
+        return next((each for each in reversed(self.history(name)) if each.how != "read"), None)
+
+
+def _is_number(value: object) -> TypeGuard[float]:
+    return type(value) is float or (type(value) is int and value.bit_length() < 1000)

@@ -1,0 +1,53 @@
+"""Short keys by which a value is recognised, in either run, without its content."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+
+from .record import COLUMNS, INDEX, Node
+
+_NUMBER = re.compile(r"u?int\d*|float\d*")
+_SEQUENCES = ("list", "tuple")
+
+
+def is_number(node: Node) -> bool:
+    return not node.blob and bool(_NUMBER.fullmatch(node.kind))
+
+
+def general_kind(name: str) -> str:
+    """One word for a node's kind or a type's name, whatever the dtype."""
+    if _NUMBER.fullmatch(name):
+        return "number"
+    if name in _SEQUENCES:
+        return "sequence"
+    return "array" if name.endswith("array") else name
+
+
+def kind_of(node: Node) -> str:
+    return "column" if node.blob and _NUMBER.fullmatch(node.kind) else general_kind(node.kind)
+
+
+def of_number(number: float) -> str:
+    return f"{number:.10g}"
+
+
+def fingerprint(node: Node) -> str:
+    if is_number(node):
+        with contextlib.suppress(ValueError):
+            return of_number(float(node.text))
+    if node.kind in _SEQUENCES and not node.blob:
+        items = " ".join(map(fingerprint, node.parts.values()))
+        return hashlib.sha256(items.encode()).hexdigest()[:32]
+    return node.digest
+
+
+def columns(node: Node) -> list[str]:
+    """A key for the data of each column, whatever its label, its index or its table."""
+    if node.blob:
+        return [node.blob.digest]
+    if node.kind not in ("DataFrame", "Series", "Index", "category", "ordered category"):
+        return []
+    data = (part for label, part in node.parts.items() if label not in (COLUMNS, INDEX))
+    return [key for part in data for key in columns(part)]
