@@ -13,11 +13,11 @@ from pathlib import Path
 
 from reasonix_nb.hosts.environment import Interpreter
 from reasonix_nb.storage import private_folder
-from reasonix_nb.verification.inputs import unchanged
+from reasonix_nb.verification.inputs import identities, unchanged
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 
-VERSION = 2
+VERSION = 3
 MAX_BYTES = 4 * 2**30
 MAX_ENTRIES = 200
 
@@ -63,7 +63,7 @@ class RunCache:
             result = Result.read(path, heartbeat)
         except (OSError, ValueError):
             return None
-        if not inputs_hold(result, job):
+        if not inputs_hold(result, job) or identities(result.record.inputs) != result.identities:
             result.file.close()
             return None
         with contextlib.suppress(OSError):

@@ -3,6 +3,7 @@
 A key is a kind of access (`file`, `list` or `modules`), a colon and a path.
 """
 
+import contextlib
 import hashlib
 import os
 import stat
@@ -47,13 +48,34 @@ def _importable(name: str) -> bool:
 
 
 def unchanged(inputs: Mapping[str, str], since_ns: int) -> bool:
+    checked: set[str] = set()
     for key, seen in inputs.items():
         kind, _, path = key.partition(":")
         if stamp(kind, path) != seen:
             return False
-        if kind == "file" and seen not in (FOLDER, ABSENT) and _touched(path, since_ns):
+        if _is_file(kind, seen) and _touched(path, since_ns):
+            return False
+        if seen != ABSENT and _relinked(path, since_ns, checked):
             return False
     return True
+
+
+def identities(inputs: Mapping[str, str]) -> bytes:
+    """A digest of which files the paths lead to, which a link or a renamed folder can change."""
+    found = [_identity(key[5:]) for key, seen in inputs.items() if _is_file(key[:4], seen)]
+    return hashlib.sha256(repr(found).encode()).digest()
+
+
+def _is_file(kind: str, seen: str) -> bool:
+    return kind == "file" and seen not in (FOLDER, ABSENT)
+
+
+def _identity(path: str) -> str:
+    try:
+        status = _stat(path)
+    except (OSError, ValueError):
+        return ABSENT
+    return f"{status.st_ctime_ns} {status.st_ino}"
 
 
 def report_stamp(kind: str, path: str, ignored: Collection[str] = ()) -> str:
@@ -61,8 +83,8 @@ def report_stamp(kind: str, path: str, ignored: Collection[str] = ()) -> str:
     try:
         if kind == "file":
             seen = stamp(kind, path)
-            # Unlike `stamp`, it never has to match a sandbox's copy, so it can hold the ctime.
-            return seen if seen in (FOLDER, ABSENT) else f"{seen} {_stat(path).st_ctime_ns}"
+            # Unlike `stamp`, it never has to match a sandbox's copy, so it can hold the inode.
+            return f"{seen} {_identity(path)}" if _is_file(kind, seen) else seen
         names = set(os.listdir(path)).difference(ignored, BY_PRODUCTS)  # noqa: PTH208
     except (OSError, ValueError):
         return ABSENT
@@ -82,8 +104,9 @@ def still_hold(inputs: Mapping[str, str]) -> bool:
 def changed_since(kind: str, path: str, seen: set[str], since_ns: int) -> bool:
     """Whether something other than the runs, which saw these stamps, has changed the path."""
     now = stamp(kind, path)
-    is_file = kind == "file" and now not in (FOLDER, ABSENT)
-    if not is_file and seen <= {now}:
+    if _relinked(path, since_ns, set()):
+        return True
+    if not _is_file(kind, now) and seen <= {now}:
         return False
     # A run's own writes alter what it sees too, but leave no mark on the real folder.
     existing = (each for each in (Path(path), *Path(path).parents) if os.path.lexists(each))
@@ -93,8 +116,26 @@ def changed_since(kind: str, path: str, seen: set[str], since_ns: int) -> bool:
 def _touched(path: str, since_ns: int) -> bool:
     """Catches a file that was replaced by one of the same size and date."""
     try:
-        changed = _stat(path).st_ctime_ns
+        return _is_newer(_stat(path), since_ns)
     except OSError:
         return True
+
+
+def _relinked(path: str, since_ns: int, checked: set[str]) -> bool:
+    """Whether a link on the way to the path is newer. A link cannot be changed, only replaced."""
+    if path in checked:
+        return False
+    checked.add(path)
+    parent = os.path.dirname(path)  # noqa: PTH120
+    with contextlib.suppress(OSError, ValueError):
+        if stat.S_ISLNK((status := os.lstat(path)).st_mode):
+            target = str(Path(parent, Path(path).readlink()))
+            if _is_newer(status, since_ns) or _relinked(target, since_ns, checked):
+                return True
+    return _relinked(parent, since_ns, checked)
+
+
+def _is_newer(status: os.stat_result, since_ns: int) -> bool:
+    changed = status.st_ctime_ns
     coarse_clock = changed % _SECOND == 0
     return changed + 2 * _SECOND * coarse_clock >= since_ns

@@ -1,4 +1,4 @@
-"""A finished run: one file of blobs, then the record, then the record's size."""
+"""A finished run: one file of blobs, then the record, then a trailer of fixed size."""
 
 import os
 import struct
@@ -9,9 +9,10 @@ from typing import BinaryIO
 
 import msgspec
 
+from reasonix_nb.verification.inputs import identities
 from reasonix_nb.verification.record import Blob, Record
 
-_TRAILER = struct.Struct("<QQ")
+_TRAILER = struct.Struct("<QQ32s")
 CHUNK_BYTES = 4 * 2**20
 
 
@@ -21,6 +22,8 @@ class Result:
 
     record: Record
     started_ns: int
+    identities: bytes
+    """Which files its inputs were when it ended."""
     path: Path
     file: BinaryIO
     """Stays readable when another process evicts the run from the cache."""
@@ -32,10 +35,10 @@ class Result:
     def write(
         cls, path: Path, record: Record, started_ns: int, heartbeat: Callable[[], None]
     ) -> "Result":
-        data = msgspec.msgpack.encode(record)
+        data, files = msgspec.msgpack.encode(record), identities(record.inputs)
         with path.open("ab") as file:
-            file.write(data + _TRAILER.pack(len(data), started_ns))
-        return cls(record, started_ns, path, path.open("rb"), heartbeat)
+            file.write(data + _TRAILER.pack(len(data), started_ns, files))
+        return cls(record, started_ns, files, path, path.open("rb"), heartbeat)
 
     @classmethod
     def read(cls, path: Path, heartbeat: Callable[[], None]) -> "Result":
@@ -43,13 +46,13 @@ class Result:
         file = path.open("rb")
         try:
             end = file.seek(-_TRAILER.size, os.SEEK_END)
-            size, started_ns = _TRAILER.unpack(file.read())
+            size, started_ns, files = _TRAILER.unpack(file.read())
             file.seek(max(0, end - size))
             record = msgspec.msgpack.decode(file.read(min(size, end)), type=Record)
         except BaseException:
             file.close()
             raise
-        return cls(record, started_ns, path, file, heartbeat)
+        return cls(record, started_ns, files, path, file, heartbeat)
 
     def chunks(self, blob: Blob) -> Iterator[bytes]:
         for start in range(0, blob.size, CHUNK_BYTES):
