@@ -13,6 +13,7 @@ from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.verification.record import Instrumentation, Job
 from reasonix_nb.verification.report import CellRef, Unrun, clip
+from reasonix_nb.verification.skipping import skip_dependents
 from reasonix_nb.verification.statements import FUNCTIONS, Function, Unit, names_in_order, units
 
 
@@ -22,6 +23,7 @@ class Side:
     def __init__(
         self, cells: Sequence[Cell], files: Mapping[str, str | None], *, is_draft: bool
     ) -> None:
+        cells = skip_dependents(cells)
         placed = [(CellRef(n, cell.id, is_draft), cell) for n, cell in enumerate(cells, 1)]
         kept = {id(cell) for cell in runnable(cells) if not cell.is_skipped}
         running = [(where, cell) for where, cell in placed if id(cell) in kept]
