@@ -1,9 +1,10 @@
 """Owner-only files and folders under the home folder."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from reasonix_nb.errors import ReasonixError
@@ -34,6 +35,19 @@ def private_folder(path: Path) -> Path:
             private_folder(path.parent)
             path.mkdir(mode=0o700, exist_ok=True)
     return path
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    # An overlay leaves a folder that nobody may enter, and a copy can hold read-only files.
+    for parent, folders, files in os.walk(folder):
+        for path in (Path(parent, name) for name in (*folders, *files)):
+            with suppress(OSError):
+                if not path.is_symlink() and (path.is_dir() or os.name == "nt"):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 def write_private(path: Path, data: bytes) -> None:

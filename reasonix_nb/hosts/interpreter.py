@@ -9,12 +9,14 @@ import re
 import shlex
 import subprocess
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from reasonix_nb.hosts import probe
+from reasonix_nb.hosts.guard import GUARD_VARIABLE, Guard
 from reasonix_nb.hosts.kernelspec import KernelError, Kernelspec
 from reasonix_nb.hosts.processes import kill_tree
 
@@ -71,14 +73,18 @@ class Facts(Struct, frozen=True):
 def inspect(spec: Kernelspec, folder: Path, variables: dict[str, str], timeout: float) -> Facts:
     if provisioner := spec.provisioner():
         raise KernelError(spec.name, f"is started by the provisioner `{provisioner}`")
-    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as output:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryFile() as output,
+        closing(Guard(Path(scratch))) as guard,
+    ):
         command = _with_probe(spec, str(Path(scratch, _CONNECTION_FILE)))
         try:
             # Not a pipe, which a daemon that the wrapper starts would hold open.
             process = subprocess.Popen(
                 command,
                 cwd=folder,
-                env=variables,
+                env=variables | guard.mark,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -98,11 +104,13 @@ def inspect(spec: Kernelspec, folder: Path, variables: dict[str, str], timeout: 
     said, _, answer = printed.partition(probe.MARKER)
     try:
         # Not msgspec's decoder, which refuses the surrogates of a variable that is not UTF-8.
-        return msgspec.convert(json.JSONDecoder().raw_decode(answer)[0], Facts)
+        facts = msgspec.convert(json.JSONDecoder().raw_decode(answer)[0], Facts)
     except ValueError:
         last_line = "".join(said.strip().splitlines()[-1:])
         why = last_line or f"its command ended with status {process.returncode}"
         raise KernelError(spec.name, f"cannot start: {why}") from None
+    facts.variables.pop(GUARD_VARIABLE, None)
+    return facts
 
 
 def _with_probe(spec: Kernelspec, connection_file: str) -> list[str]:

@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import subprocess
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,11 +12,12 @@ from typing import NamedTuple
 import msgspec
 
 from reasonix_nb.hosts.environment import Interpreter
+from reasonix_nb.hosts.guard import Guard
 from reasonix_nb.hosts.processes import kill_tree
 from reasonix_nb.verification.record import Failure, Job, Record
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Sandbox
-from reasonix_nb.verification.scratch import remove
+from reasonix_nb.verification.scratch import scratch_folder
 
 MAX_OUTPUT_BYTES = 64 * 2**20
 MAX_RECORD_BYTES = 2**30
@@ -53,7 +53,7 @@ class Run:
     def __init__(
         self,
         runtime: Runtime,
-        scratch: Path,
+        cache: Path,
         heartbeat: Callable[[], None],
         imports: Sequence[str] = (),
     ) -> None:
@@ -67,18 +67,18 @@ class Run:
         self._began = 0.0
         self.stop_reason = ""
         self._result: Result | None = None
-        self._folder = Path(tempfile.mkdtemp(dir=scratch))
-        try:
+        with contextlib.ExitStack() as opened:
+            self._folder = opened.enter_context(scratch_folder(cache))
+            self._guard = opened.enter_context(contextlib.closing(Guard(self._folder)))
             self._start(runtime.sandbox)
-        except BaseException:
-            remove(self._folder)
-            raise
+            self._opened = opened.pop_all()
 
     def _start(self, sandbox: Sandbox) -> None:
         for name in CHANNEL_FILES:
             (self._folder / name).touch(mode=0o600)
         launch = sandbox.launch(self._folder, self._heartbeat)
-        self._layout = launch.layout
+        self._layout, self._is_contained = launch.layout, launch.is_contained
+        mark = {} if launch.is_contained else self._guard.mark
         with (
             (self._folder / "stdout").open("ab") as out,
             (self._folder / "stderr").open("ab") as err,
@@ -91,7 +91,7 @@ class Run:
                 bufsize=0,
                 # PYTHONPATH can hold relative paths.
                 cwd=launch.layout.folder,
-                env=_variables(self.interpreter.variables) | launch.environment,
+                env=_variables(self.interpreter.variables) | launch.environment | mark,
                 start_new_session=True,
             )
         self._send(msgspec.json.encode(launch.layout))
@@ -137,12 +137,12 @@ class Run:
         if any((self._folder / n).stat().st_size > MAX_OUTPUT_BYTES for n in ("stdout", "stderr")):
             self.stop_reason = f"it printed more than {MAX_OUTPUT_BYTES // 2**20} MB"
         if self.stop_reason:
-            kill_tree(self._process)
+            self._kill()
         return not running or bool(self.stop_reason)
 
     def result(self) -> Result:
         if not self._result:
-            kill_tree(self._process)
+            self._kill()
             record = None if self.stop_reason else self._record()
             aborted = bool(self.stop_reason) or (record is None and self.cell is None)
             if not record:
@@ -172,7 +172,12 @@ class Run:
         if self._result:
             self._result.file.close()
         else:
-            kill_tree(self._process)
+            self._kill()
         if self._process.stdin:
             self._process.stdin.close()
-        remove(self._folder)
+        self._opened.close()
+
+    def _kill(self) -> None:
+        if not self._is_contained:
+            self._guard.end_processes()
+        kill_tree(self._process)

@@ -10,7 +10,6 @@ from reasonix_nb.verification import cache as caching
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.results import Result
 from reasonix_nb.verification.run import Run, Runtime
-from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Side
 
 _AFFECTS_IMPORTS = re.compile(r"environ|putenv|sys\.path|%(?:set_)?env|%pip|%conda|pip install")
@@ -113,7 +112,7 @@ class Runner:
         return result
 
     def _start(self, runtime: Runtime, imports: Sequence[str] = ()) -> Run:
-        run = Run(runtime, scratch_folder(self._home), self._progress.heartbeat, imports)
+        run = Run(runtime, self._home, self._progress.heartbeat, imports)
         self._opened.callback(run.close)
         return run
 

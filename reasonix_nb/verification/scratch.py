@@ -1,34 +1,41 @@
-"""The folders that runs work in."""
+"""The folders that runs work in. Each is locked for as long as its process lives."""
 
 import contextlib
-import os
-import shutil
-import time
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
-from reasonix_nb.storage import private_folder
+import filelock
 
-_ABANDONED_SECONDS = 2 * 24 * 3600
+from reasonix_nb.storage import locked, private_folder, remove_folder
 
-
-def scratch_folder(cache: Path) -> Path:
-    """Also clears away what killed processes left there."""
-    folder = private_folder(cache / "scratch")
-    for old in folder.iterdir():
-        with contextlib.suppress(OSError):
-            if time.time() - old.stat().st_mtime > _ABANDONED_SECONDS:
-                remove(old)
-    return folder
+_BUSY = "Another process is holding the folder in which checks run."
 
 
-def remove(folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if not folder.exists():
-        return
-    # An overlay leaves a folder that nobody may enter, and a copy can hold read-only files.
-    for parent, folders, files in os.walk(folder):
-        for path in (Path(parent, name) for name in (*folders, *files)):
-            with contextlib.suppress(OSError):
-                if not path.is_symlink() and (path.is_dir() or os.name == "nt"):
-                    path.chmod(0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+@contextlib.contextmanager
+def scratch_folder(cache: Path) -> Iterator[Path]:
+    # The outer lock keeps `remove_abandoned` from seeing a folder that is not yet locked.
+    with locked(cache, 30, _BUSY):
+        folder = Path(tempfile.mkdtemp(dir=private_folder(cache / "scratch")))
+        (lock := _lock(folder)).acquire()
+    try:
+        yield folder
+    finally:
+        lock.release()
+        remove_folder(folder)
+
+
+def remove_abandoned(cache: Path) -> None:
+    """Remove what a power cut or the like has left."""
+    abandoned = []
+    if any(cache.glob("scratch/*")):
+        with locked(cache, 30, _BUSY):
+            for folder in cache.glob("scratch/*"):
+                with contextlib.suppress(OSError), _lock(folder):
+                    abandoned.append(folder)
+    for folder in abandoned:
+        remove_folder(folder)
+
+
+def _lock(folder: Path) -> filelock.BaseFileLock:
+    return filelock.FileLock(folder / "lock", timeout=0, mode=0o600, thread_local=False)

@@ -25,6 +25,7 @@ from reasonix_nb.verification.sandbox.copy import Copy, TooLarge
 from reasonix_nb.verification.sandbox.effects import network_needs, side_effects
 from reasonix_nb.verification.scratch import scratch_folder
 from reasonix_nb.verification.sides import Edit, Side
+from reasonix_nb.verification.skipping import dependents
 from reasonix_nb.verification.verdict import ReportBuilder
 
 _HOW_TO_ALLOW = "To allow it, pass --allow-unprotected or turn on the allow_unprotected setting"
@@ -96,16 +97,16 @@ class Verifier:
             report = Report("unchecked", clip(str(error), 400), "nothing was compared")
         finally:
             self.close()
-        return replace(
-            report, notes=(*(clip(note, 200) for note in self._environment.notes), *report.notes)
-        )
+        notes = [*self._environment.notes, *_skipped_note(after)]
+        return replace(report, notes=(*(clip(note, 200) for note in notes), *report.notes))
 
     def close(self) -> None:
         self._runner.close()
 
     @functools.cached_property
     def _sandbox(self) -> Bubblewrap | None:
-        return Bubblewrap.find(self._folder, self._home, scratch_folder(self._home))
+        with scratch_folder(self._home) as scratch:
+            return Bubblewrap.find(self._folder, self._home, scratch)
 
     def _real_path(self, name: str) -> str:
         path = Path(name)
@@ -163,6 +164,11 @@ class Verifier:
         kernel_json = [spec.file] if spec and spec.file else []
         inputs = dependencies.stamps((before.record, after.record), kernel_json)
         return replace(report, cached=old is before, inputs=inputs)
+
+
+def _skipped_note(cells: Sequence[Cell]) -> list[str]:
+    names = [f"cell {n + 1}" for n in dependents(cells)]
+    return [f"not run, for want of a value from a Reasonix line: {listed(names)}"] if names else []
 
 
 class _NeedsNetwork(Exception):

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reasonix_nb.storage import remove_folder
 from reasonix_nb.verification.record import CHANNEL_VARIABLE, Layout
 from reasonix_nb.verification.sandbox.copy import Copy
 from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Launch
-from reasonix_nb.verification.scratch import remove
 
 _CHANNEL = "/dev/reasonix"
 _SYSTEM = {Path("/proc"), Path("/sys"), Path("/dev")}
@@ -70,7 +70,7 @@ class Bubblewrap:
         except (OSError, subprocess.TimeoutExpired):
             return False
         finally:
-            remove(trial)
+            remove_folder(trial)
 
     def launch(self, scratch: Path, heartbeat: Callable[[], None]) -> Launch:
         layout = Layout(str(self.folder), {}, network_cut=self.network is None)
@@ -101,7 +101,7 @@ class Bubblewrap:
         for name in CHANNEL_FILES:
             command += ["--bind", scratch / name, f"{_CHANNEL}/{name}"]
         command += ["--tmpfs", self.cache, *self._network(), "--chdir", self.folder, "--"]
-        return Launch(list(map(str, command)), variables, layout)
+        return Launch(list(map(str, command)), variables, layout, is_contained=True)
 
     def _network(self) -> Iterator[str]:
         """A socket cannot be reached through an overlay, but can through a read-only mount."""

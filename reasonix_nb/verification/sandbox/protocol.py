@@ -16,6 +16,8 @@ class Launch(Struct):
     """Goes in front of the interpreter."""
     environment: dict[str, str]
     layout: Layout
+    is_contained: bool = False
+    """Whether all of the run's processes end with the command, and the command with us."""
 
 
 class Sandbox(Protocol):
