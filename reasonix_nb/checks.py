@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import closing
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
     from reasonix_nb.verification import Report, Risk, Verifier
 
 Named = str | PathLike[str]
+_CACHE = "verification"
 
 
 def ignore(event: object) -> None:
@@ -31,21 +31,26 @@ def ignore(event: object) -> None:
 
 
 def verify(
-    before: Named, after: Named, *, listener: Listener = ignore, **settings: Any
+    before: Named,
+    after: Named,
+    *,
+    folder: Named | None = None,
+    listener: Listener = ignore,
+    **settings: Any,
 ) -> "Report":
-    """Run both notebooks afresh, on their kernel and in the first one's folder, and compare."""
-    from reasonix_nb.verification import Report
-
+    """Run both notebooks afresh, each on its kernel and in its folder or `folder`, and compare."""
     original, edited = _python_notebook(before), _python_notebook(after)
     chosen, gate = load(**settings), Gate("code", default_approver())
-    folder, names = original.path.parent, (original.kernel_name, edited.kernel_name)
-    old, new = (Environment.of_kernel(name, folder, chosen) for name in names)
-    environment = replace(old, notes=tuple(dict.fromkeys(old.notes + new.notes)))
-    if old.kernelspec != new.kernelspec:
-        reason = "the notebooks name different kernels, `{}` and `{}`".format(*names)
-        return Report("unchecked", reason, "nothing ran")
+    shared = None if folder is None else Path(folder).expanduser().resolve()
+    if shared and not shared.is_dir():
+        raise ReasonixError(f"Cannot verify in {shared}: it is not a folder.")
+    old, new = (
+        Environment.of_kernel(file.kernel_name, shared or file.path.parent, chosen)
+        for file in (original, edited)
+    )
     index = ConversationIndex(chosen.folder, original.path)
-    with closing(open_verifier(folder, environment, gate, index, chosen, listener)) as verifier:
+    verifier = open_verifier(old.folder, old, gate, index, chosen, listener, draft=new)
+    with closing(verifier):
         return verifier.check(original.cells(), edited.cells())
 
 
@@ -74,6 +79,9 @@ def open_verifier(
     index: ConversationIndex,
     settings: Settings,
     emit: Listener,
+    *,
+    draft: Environment | None = None,
+    conversation: Path | None = None,
 ) -> "Verifier":
     from reasonix_nb.verification import Verifier
 
@@ -90,12 +98,23 @@ def open_verifier(
 
     return Verifier(
         folder,
-        settings.folder / "verification",
+        settings.folder / _CACHE,
         environment=environment,
+        draft_folder=draft.folder if draft else None,
+        draft_environment=draft,
+        notebook=index.notebook,
+        conversation=conversation,
         timeout=settings.verify_timeout,
         consent=consent,
         progress=progress,
     )
+
+
+def remove_expired_runs(settings: Settings) -> None:
+    if (cache := settings.folder / _CACHE).exists():
+        from reasonix_nb.verification.retention import remove_expired
+
+        remove_expired(cache)
 
 
 def require_python(language: str) -> None:

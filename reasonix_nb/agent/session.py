@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from reasonix_nb.agent import masking
 from reasonix_nb.agent.model import Model
-from reasonix_nb.checks import open_verifier
+from reasonix_nb.checks import open_verifier, remove_expired_runs
 from reasonix_nb.editing.draft import Draft
 from reasonix_nb.editing.stale import KernelState
 from reasonix_nb.editing.workspace import Workspace
@@ -125,7 +125,13 @@ class Session:
             def verifier(kernel_name: str) -> "Verifier":
                 environment = self.host.kernel.environment(settings)
                 opened = open_verifier(
-                    workspace.folder, environment, gate, index, settings, self.emit
+                    workspace.folder,
+                    environment,
+                    gate,
+                    index,
+                    settings,
+                    self.emit,
+                    conversation=conversation.folder,
                 )
                 return stack.enter_context(closing(opened))
 
@@ -136,6 +142,7 @@ class Session:
             finally:
                 if has_lock and index.owns(conversation):
                     index.claim(conversation, "", fingerprint(workspace.last_read))
+                remove_expired_runs(settings)
 
     def switch_to(self, conversation: Conversation) -> None:
         self.require_idle()

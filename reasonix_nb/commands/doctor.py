@@ -2,8 +2,6 @@
 
 import difflib
 import platform
-import shutil
-import tempfile
 from contextlib import closing
 from importlib import metadata
 from pathlib import Path
@@ -128,17 +126,8 @@ def _unlisted(endpoint: Endpoint, listing: Listing) -> list[str]:
 
 
 def _sandbox() -> Check:
-    from reasonix_nb.verification.sandbox.bubblewrap import Bubblewrap
+    from reasonix_nb.verification.sandbox.diagnosis import limitation
 
-    with tempfile.TemporaryDirectory() as home:
-        (scratch := Path(home, "scratch")).mkdir()
-        if Bubblewrap.find(Path.cwd(), Path(home), scratch):
-            return Check("Verification", "ok", "Bubblewrap shields your files from the runs.")
-    cure = (
-        "Bubblewrap is installed, but this host does not let it make a sandbox."
-        if shutil.which("bwrap")
-        else "On Linux, install bubblewrap for a sandbox."
-    )
-    return Check(
-        "Verification", "limited", f"It asks first, and runs in a copy of the folder. {cure}"
-    )
+    if text := limitation(Path.cwd()):
+        return Check("Verification", "limited", text)
+    return Check("Verification", "ok", "Bubblewrap shields your files from the runs.")

@@ -4,7 +4,7 @@ import hashlib
 import html
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from msgspec import Struct, structs
@@ -44,14 +44,23 @@ class Redactor:
         """Each placeholder with the ways in which its secret has been quoted."""
         self._scanned: set[str] = set()
 
-    def learn(self, keys: Iterable[str] = (), variables: Iterable[str] = ()) -> None:
+    @property
+    def secrets(self) -> list[str]:
+        return list(self._secrets.values())
+
+    def learn(
+        self,
+        keys: Iterable[str] = (),
+        variables: Iterable[str] = (),
+        environment: Mapping[str, str] = os.environ,
+    ) -> None:
         """Register the given keys and the environment's secrets, which cells can change."""
-        for key in (*keys, *(os.environ.get(name, "") for name in variables)):
+        for key in (*keys, *(environment.get(name, "") for name in variables)):
             # A local server's key is often a word.
             if not _is_ordinary(key):
                 self._remember(key.strip())
-        for name in filter(_SECRET_VARIABLE.search, os.environ):
-            value = os.environ[name].strip()
+        for name in filter(_SECRET_VARIABLE.search, environment):
+            value = environment[name].strip()
             if len(value) < _MIN_LENGTH or value in self._remembered or _is_ordinary(value):
                 continue
             if (kind := names.kind_of(name)) and names.is_secret_variable(kind, name, value):

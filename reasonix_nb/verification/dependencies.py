@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,6 +13,7 @@ from reasonix_nb.hosts.environment import Interpreter
 from reasonix_nb.verification import inputs
 from reasonix_nb.verification.literals import named_paths
 from reasonix_nb.verification.record import Record
+from reasonix_nb.verification.run import Runtime
 from reasonix_nb.verification.sides import Side, parse
 
 _SYSTEM_PREFIXES = ("/", "/usr", "/usr/local")
@@ -37,12 +39,17 @@ class _Named(NamedTuple):
 class Dependencies:
     """Made while the runs are starting, so that a file which is deleted meanwhile is noticed."""
 
-    def __init__(
-        self, folder: Path, sides: Sequence[Side], python: Interpreter, since_ns: int
-    ) -> None:
-        self._folder, self._since_ns = folder, since_ns
-        self._staged = {_real(path) for side in sides for path in side.files}
-        self._installed = _installed(folder, python)
+    def __init__(self, runtime: Runtime, sides: Sequence[Side], since_ns: int) -> None:
+        self._folders, self._since_ns = {runtime.folder, runtime.of_draft.folder}, since_ns
+        edited = {_real(path) for side in sides for path in side.files}
+        # In two folders, both versions of an edited file are on disk, and are inputs.
+        self._staged = set() if runtime.aliases else edited
+        self._installed = tuple(
+            root
+            for each in (runtime, runtime.of_draft)
+            for root in _installed(each.folder, each.interpreter)
+            if not any(folder.is_relative_to(root) for folder in self._folders)
+        )
         self._trees = [tree for side in sides for tree in (*side.trees, *side.file_trees)]
         self._named = self._name(self._trees)
 
@@ -67,6 +74,8 @@ class Dependencies:
             # What is missing here, but not to a run, was made by a program that the run started.
             elif stamp != inputs.ABSENT or stamps <= {inputs.ABSENT}:
                 found[f"{kind}:{path}"] = stamp
+        for name in {name for record in records for name in record.environment}:
+            found[f"variable:{name}"] = inputs.report_stamp("variable", name)
         return found
 
     def _inputs(self, record: Record, written: set[Path]) -> Iterator[tuple[Input, str]]:
@@ -81,10 +90,10 @@ class Dependencies:
                 accessed.setdefault((named.kind, path), named.stamp)
                 read.update([_real(path)] if named.is_read else [])
         for name in _imported([*self._trees, *helpers]) - set(record.modules):
-            for path in (self._folder / name, self._folder / f"{name}.py"):
-                accessed.setdefault(("file", path), "")
+            for folder, file in itertools.product(self._folders, (name, f"{name}.py")):
+                accessed.setdefault(("file", folder / file), "")
         # Resolving a path looks at each folder above it.
-        ends = written | self._staged | {self._folder, *map(Path, self._installed)}
+        ends = written | self._staged | {*self._folders, *map(Path, self._installed)}
         ancestors = _with_parents(ends)
         for (kind, path), stamp in accessed.items():
             real = _real(path)
@@ -95,9 +104,10 @@ class Dependencies:
             if real not in self._staged and (real in read or not is_incidental):
                 yield (kind, path), stamp
 
-    def _name(self, trees: Iterable[ast.Module]) -> dict[Path, _Named]:
+    def _name(self, trees: Sequence[ast.Module]) -> dict[Path, _Named]:
         found = {}
-        for path, is_read in named_paths(trees, self._folder).items():
+        named = (item for folder in self._folders for item in named_paths(trees, folder).items())
+        for path, is_read in named:
             if self._is_the_users(str(path)):
                 kind = "list" if path.is_dir() else "file"
                 found[path] = _Named(kind, inputs.stamp(kind, str(path)), is_read)
@@ -126,7 +136,7 @@ def _installed(folder: Path, python: Interpreter) -> tuple[str, ...]:
     found += [Path(variables[name]) for name in _CACHE_VARIABLES if variables.get(name)]
     found.append(Path(__file__).parent)
     spellings = {spelling for path in found for spelling in (path, _real(path))}
-    return tuple(f"{path}{os.sep}" for path in spellings if not folder.is_relative_to(path))
+    return tuple(f"{path}{os.sep}" for path in spellings)
 
 
 def _module_trees(paths: Iterable[Path]) -> Iterator[ast.Module]:

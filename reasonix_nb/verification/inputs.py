@@ -1,6 +1,7 @@
 """Stamps of what a run read, to tell later whether it would read the same again.
 
-A key is a kind of access (`file`, `list` or `modules`), a colon and a path.
+A key is a kind of access (`file`, `list` or `modules`), a colon and a path. A report also has keys
+of the kind `variable`, with the name of an environment variable.
 """
 
 import contextlib
@@ -14,6 +15,9 @@ SITE_FOLDERS = ("site-packages", "dist-packages")
 BY_PRODUCTS = ("__pycache__", ".ipynb_checkpoints", ".virtual_documents")
 """What importing a module or opening a notebook leaves in a folder."""
 FOLDER, ABSENT, CHANGED = "folder", "absent", "changed during the check"
+ALL_VARIABLES = "*"
+"""In place of a name. The names of any exceptions follow it, after `=`."""
+SHELL_STATE = ("_", "OLDPWD", "PWD", "SHLVL")
 
 # The temporary files through which Jupyter and we save a notebook.
 _SAVING = (".~", ".reasonix")
@@ -51,7 +55,7 @@ def unchanged(inputs: Mapping[str, str], since_ns: int) -> bool:
     checked: set[str] = set()
     for key, seen in inputs.items():
         kind, _, path = key.partition(":")
-        if stamp(kind, path) != seen:
+        if seen and stamp(kind, path) != seen:
             return False
         if _is_file(kind, seen) and _touched(path, since_ns):
             return False
@@ -80,6 +84,8 @@ def _identity(path: str) -> str:
 
 def report_stamp(kind: str, path: str, ignored: Collection[str] = ()) -> str:
     """For `still_hold`. A listing's stamp carries the names that it ignores, after slashes."""
+    if kind == "variable":
+        return _variable_stamp(*path.split("="))
     try:
         if kind == "file":
             seen = stamp(kind, path)
@@ -92,8 +98,14 @@ def report_stamp(kind: str, path: str, ignored: Collection[str] = ()) -> str:
     return "/".join([_digest(kept), *sorted(ignored)])
 
 
+def _variable_stamp(name: str, *exceptions: str) -> str:
+    names = set(os.environ) if name == ALL_VARIABLES else {name}
+    kept = sorted(names.difference(exceptions, SHELL_STATE))
+    return _digest([repr((each, os.environ.get(each))) for each in kept])
+
+
 def still_hold(inputs: Mapping[str, str]) -> bool:
-    """Whether the files that a report lists are as they were when it was made."""
+    """Whether the files and variables that a report lists are as they were when it was made."""
     for key, seen in inputs.items():
         kind, _, path = key.partition(":")
         if report_stamp(kind, path, seen.split("/")[1:]) != seen:

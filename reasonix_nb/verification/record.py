@@ -6,6 +6,7 @@ A side has only `json` for it. The verifier decodes with msgspec, which checks t
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -93,6 +94,8 @@ class Record:
     """The files and folders that it made, changed or deleted."""
     modules: list[str] = field(default_factory=list)
     """The top-level modules that it had loaded at its end."""
+    environment: list[str] = field(default_factory=list)
+    """The environment variables that it read."""
     unknown_inputs: str = ""
     """Why `inputs` may be incomplete."""
     read_outside_copy: str = ""
@@ -122,6 +125,8 @@ class Layout:
     """A copy's root and the root that it stands for."""
     copied: list[str] = field(default_factory=list)
     network_cut: bool = False
+    aliases: dict[str, str] = field(default_factory=dict)
+    """Folders of the draft, each with the original's that it stands for."""
 
     @classmethod
     def from_json(cls, text: str) -> Layout:
@@ -129,6 +134,14 @@ class Layout:
         return cls(**fields | {"mirror": tuple(fields["mirror"])})
 
     def real(self, text: str) -> str:
+        """The text as a run in the original's own folder would have it."""
+        text = self.on_disk(text)
+        if not any(folder in text for folder in self.aliases):
+            return text
+        folders = "|".join(map(re.escape, sorted(self.aliases, key=len, reverse=True)))
+        return re.sub(rf"(?:{folders})(?![\w-]|\.\w)", lambda found: self.aliases[found[0]], text)
+
+    def on_disk(self, text: str) -> str:
         """The text with paths into the copy turned into the user's own."""
         return text.replace(*self.mirror) if self.mirror[0] else text
 

@@ -1,6 +1,7 @@
 """One side's process, from its start to its result."""
 
 import contextlib
+import dataclasses
 import os
 import re
 import subprocess
@@ -29,6 +30,14 @@ class Runtime(NamedTuple):
 
     sandbox: Sandbox
     interpreter: Interpreter
+    folder: Path
+    aliases: dict[str, str]
+    draft: "Runtime | None" = None
+    """The draft's, if it has another folder or kernel."""
+
+    @property
+    def of_draft(self) -> "Runtime":
+        return self.draft or self
 
 
 def _variables(inherited: dict[str, str]) -> dict[str, str]:
@@ -56,10 +65,12 @@ class Run:
         cache: Path,
         heartbeat: Callable[[], None],
         imports: Sequence[str] = (),
+        *,
+        is_draft: bool,
     ) -> None:
         self.job = Job([])
         self.imports = imports
-        self.interpreter = runtime.interpreter
+        self.runtime, self.is_draft = runtime, is_draft
         self.early = False
         """Whether it was started ahead of the check that uses it."""
         self._heartbeat = heartbeat
@@ -70,13 +81,15 @@ class Run:
         with contextlib.ExitStack() as opened:
             self._folder = opened.enter_context(scratch_folder(cache))
             self._guard = opened.enter_context(contextlib.closing(Guard(self._folder)))
-            self._start(runtime.sandbox)
+            self._start()
             self._opened = opened.pop_all()
 
-    def _start(self, sandbox: Sandbox) -> None:
+    def _start(self) -> None:
+        sandbox, interpreter = self.runtime.sandbox, self.runtime.interpreter
         for name in CHANNEL_FILES:
             (self._folder / name).touch(mode=0o600)
         launch = sandbox.launch(self._folder, self._heartbeat)
+        launch.layout.aliases = self.runtime.aliases
         self._layout, self._is_contained = launch.layout, launch.is_contained
         mark = {} if launch.is_contained else self._guard.mark
         with (
@@ -84,14 +97,14 @@ class Run:
             (self._folder / "stderr").open("ab") as err,
         ):
             self._process = subprocess.Popen(
-                [*launch.command, *self.interpreter.command, _SCRIPT],
+                [*launch.command, *interpreter.command, _SCRIPT],
                 stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=err,
                 bufsize=0,
                 # PYTHONPATH can hold relative paths.
                 cwd=launch.layout.folder,
-                env=_variables(self.interpreter.variables) | launch.environment | mark,
+                env=_variables(interpreter.variables) | launch.environment | mark,
                 start_new_session=True,
             )
         self._send(msgspec.json.encode(launch.layout))
@@ -99,6 +112,9 @@ class Run:
 
     def begin(self, job: Job) -> "Run":
         self.job, self._began = job, time.monotonic()
+        if self.runtime.aliases:
+            # Each folder holds its own version of the edited files already.
+            job = dataclasses.replace(job, files={})
         (self._folder / "job").write_bytes(msgspec.json.encode(job))
         self._send(b"begin", last=True)
         return self
@@ -151,10 +167,18 @@ class Run:
             record.stdout = self._layout.real(self._text("stdout"))
             record.stderr = self._layout.real(self._text("stderr"))
             record.ran = set(self._events("ran"))
+            self._drop_new_folders(record)
             blobs = self._folder / "blobs"
             self._result = Result.write(blobs, record, self._started_ns, self._heartbeat)
             self._result.aborted = aborted
         return self._result
+
+    def _drop_new_folders(self, record: Record) -> None:
+        """An overlay marks a new folder as it marks one that was emptied and made again."""
+        existing = {self._layout.real(path) for path in record.written if Path(path).is_dir()}
+        for name, node in list(record.files.items()):
+            if node.kind == "replaced folder" and name not in existing:
+                del record.files[name]
 
     def _record(self) -> Record | None:
         with (self._folder / "record").open("rb") as file:

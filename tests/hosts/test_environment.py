@@ -252,12 +252,12 @@ def test_a_kernel_that_is_not_installed_falls_back_to_python3(install, verify, p
     assert printed(f"{SCALED}\nprint(scale)", kernel="authors") == "5"
 
 
-def test_notebooks_for_different_kernels_are_unchecked(install, notebook):
+def test_each_notebook_runs_on_its_own_kernel(install, notebook):
     install("python", *LAUNCH, env={"SCALE": "2"})
     paths = notebook(SCALED), notebook(SCALED, name="after", kernel="python3")
     report = rx.verify(*paths, allow_unprotected=True)
-    assert report.verdict == "unchecked"
-    assert "different kernels, `project` and `python3`" in report.reason
+    assert report.verdict == "changed"
+    assert "each has its own kernel: `project` and `python3`" in report.text()
 
 
 LEAKED = "import os\nprint([name for name, value in os.environ.items() if 'made-up' in value])"

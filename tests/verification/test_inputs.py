@@ -108,7 +108,7 @@ def test_running_and_saving_the_notebook_does_not_make_it_lapse(folder, sandbox)
 
 def test_installed_packages_and_caches_are_not_listed(folder):
     code = "import pandas as pd\npd.read_csv('a.csv').plot()"
-    paths = [Path(key.partition(":")[2]) for key in verify(folder, code).inputs]
+    paths = [Path(key.partition(":")[2]) for key in verify(folder, code).inputs if "/" in key]
     assert folder / "a.csv" in paths
     assert [path for path in paths if path.parent != folder] == []
 

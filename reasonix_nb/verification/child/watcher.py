@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib.machinery import EXTENSION_SUFFIXES
 from importlib.util import source_from_cache
@@ -18,6 +19,8 @@ from typing import Any
 
 from ..inputs import ABSENT, stamp
 from ..record import Layout, Record
+from .environ import VariableWatcher
+from .inotify import Accesses, Inotify
 from .snapshot import printable
 
 MAX_INPUTS = 50_000
@@ -54,6 +57,9 @@ class Watcher:
         self._written: set[str] = set()
         self._appended: set[str] = set()
         self._databases: dict[str, str] = {}
+        self._environ = VariableWatcher(lambda: self._paused)
+        self._inotify: Inotify | None = None
+        self._listed_by_imports: Counter[str] = Counter()
         self._paused = False
         self._edited: Collection[str] = ()
         self.began_ns = time.time_ns()
@@ -83,6 +89,7 @@ class Watcher:
                 handlers[event](*arguments)
 
         sys.addaudithook(audit_hook)
+        self._environ.start()
         # Asking whether a file exists raises no audit event.
         for module, names in ((os, "stat lstat access"), (os.path, "exists isfile isdir")):
             for name in names.split():
@@ -90,15 +97,22 @@ class Watcher:
 
     def begin(self, edited: Collection[str]) -> None:
         self._edited, self.began_ns = edited, time.time_ns() - _TICK_NS
+        with self.paused():
+            self._inotify = Inotify(self._layout)
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
+        """For our own work before the first cell."""
         self._paused = True
         yield
+        if self._inotify:
+            self._inotify.take()
+        self._listed_by_imports.clear()
         self._paused = False
 
     def finish(self) -> None:
         self._paused = True
+        accesses = self._inotify.take() if self._inotify else None
         for entry in sys.path:
             self._add_input("modules", entry or ".")
         for name, module in list(sys.modules.items()):
@@ -110,11 +124,14 @@ class Watcher:
                     self._inputs_unknown(f"{name} can read files unseen")
         if _has_workers():
             self._inputs_unknown("it starts other processes")
+        if accesses and self._record.unknown_inputs:
+            self._add_unseen(accesses)
+        self._record.environment = list(map(printable, self._environ.names()))
         self._record.modules = [name for name in list(sys.modules) if name.isidentifier()]
 
     def record_access(self, modified: Iterable[str]) -> None:
         """`modified` adds the writes that raise no audit event."""
-        record, real = self._record, self._layout.real
+        record, real = self._record, self._layout.on_disk
         record.read = [printable(real(path)) for path in self._read]
         record.written = [printable(real(p)) for p in {*self._made, *self._written, *modified}]
 
@@ -127,8 +144,20 @@ class Watcher:
         text = printable(" ".join(map(os.fsdecode, words)))
         if not _SYSTEM_INFO_COMMAND.fullmatch(text):
             self._inputs_unknown("it runs other programs")
+            self._environ.reads_all = True
         if _NETWORK_TOOL.search(text):
             self._used_network(text)
+
+    def _add_unseen(self, accesses: Accesses) -> None:
+        for path in accesses.listed - self._listed_by_imports:
+            self._add_input("list", path)
+        for path in accesses.read:
+            self._read.add(path)
+            if path in accesses.written:
+                # It is too late to stamp what was read.
+                self._record.inputs.setdefault(f"file:{printable(self._layout.on_disk(path))}", "")
+            else:
+                self._add_input("file", path)
 
     def _watched(self, function: Any) -> Any:
         @functools.wraps(function)
@@ -193,6 +222,9 @@ class Watcher:
     def _listed(self, path: Any) -> None:
         if not _importing():
             self._accessed("list", path or ".")
+        else:
+            with contextlib.suppress(OSError):
+                self._listed_by_imports[os.path.normpath(_absolute(path or "."))] += 1
 
     def _accessed(self, kind: str, path: Any) -> None:
         if isinstance(path, (str, bytes, os.PathLike)):
@@ -201,7 +233,7 @@ class Watcher:
 
     def _add_input(self, kind: str, path: Any) -> None:
         path = _absolute(path)
-        real = self._layout.real(path)
+        real = self._layout.on_disk(path)
         key = f"{kind}:{printable(real)}"
         if self._layout.copied and os.path.normpath(path) in self._edited:
             self._record.read_outside_copy = printable(path)

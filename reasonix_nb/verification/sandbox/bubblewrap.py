@@ -61,14 +61,20 @@ class Bubblewrap:
         return any(path.is_relative_to(layer) for layer in self.layers)
 
     def _works(self, scratch: Path) -> bool:
+        return not self.error(scratch)
+
+    def error(self, scratch: Path) -> str:
+        """Why a trial run fails. Empty if it works."""
         trial = Path(tempfile.mkdtemp(dir=scratch))
         try:
             for name in CHANNEL_FILES:
                 (trial / name).touch()
             command = [*self.launch(trial, lambda: None).command, sys.executable, "-V"]
-            return not subprocess.run(command, capture_output=True, timeout=20, env={}).returncode
-        except (OSError, subprocess.TimeoutExpired):
-            return False
+            ended = subprocess.run(command, capture_output=True, timeout=20, env={})
+            said = ended.stderr.decode(errors="replace").strip().partition("\n")[0]
+            return (said or f"it ended with status {ended.returncode}") if ended.returncode else ""
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return getattr(error, "strerror", None) or "it did not start in time"
         finally:
             remove_folder(trial)
 
