@@ -8,6 +8,7 @@ import datetime
 from collections.abc import Iterator
 from pathlib import Path
 
+from reasonix_nb.errors import ReasonixError
 from reasonix_nb.verification.scratch import remove_abandoned
 
 RUNS = "runs"
@@ -28,7 +29,7 @@ def remove_expired(cache: Path) -> None:
     for path in kept_runs(cache):
         if not path.name.startswith(today()):
             forget(path)
-    with contextlib.suppress(OSError):
+    with contextlib.suppress(OSError, ReasonixError):
         remove_abandoned(cache)
 
 

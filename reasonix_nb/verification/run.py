@@ -23,6 +23,16 @@ from reasonix_nb.verification.scratch import scratch_folder
 MAX_OUTPUT_BYTES = 64 * 2**20
 MAX_RECORD_BYTES = 2**30
 _SCRIPT = Path(__file__).with_name("child") / "__main__.py"
+_FIXED = {
+    "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+    "PLOTLY_RENDERER": "plotly_mimetype",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "PYTHONHASHSEED": "0",
+    "PYTHONIOENCODING": "utf-8:backslashreplace",
+    "PYTHONUNBUFFERED": "1",
+    # Documents and figures otherwise carry the time of writing.
+    "SOURCE_DATE_EPOCH": "1000000000",
+}
 
 
 class Runtime(NamedTuple):
@@ -43,17 +53,7 @@ class Runtime(NamedTuple):
 def _variables(inherited: dict[str, str]) -> dict[str, str]:
     # Two sides run at once, and threads that outnumber the cores spend their time spinning.
     threads = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // 2))}
-    fixed = {
-        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-        "PLOTLY_RENDERER": "plotly_mimetype",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONHASHSEED": "0",
-        "PYTHONIOENCODING": "utf-8:backslashreplace",
-        "PYTHONUNBUFFERED": "1",
-        # Documents and figures otherwise carry the time of writing.
-        "SOURCE_DATE_EPOCH": "1000000000",
-    }
-    return threads | inherited | fixed
+    return threads | inherited | _FIXED
 
 
 class Run:
@@ -167,6 +167,7 @@ class Run:
             record.stdout = self._layout.real(self._text("stdout"))
             record.stderr = self._layout.real(self._text("stderr"))
             record.ran = set(self._events("ran"))
+            record.environment = [name for name in record.environment if name not in _FIXED]
             self._drop_new_folders(record)
             blobs = self._folder / "blobs"
             self._result = Result.write(blobs, record, self._started_ns, self._heartbeat)

@@ -74,9 +74,10 @@ def test_a_variable_that_is_read_is_an_input(project, monkeypatch, code):
     assert not still_hold(inputs)
 
 
-def test_a_variable_that_is_not_read_is_not(project, monkeypatch):
-    inputs = project.check("import os, pandas; x = os.getenv('APP_SCALE')").inputs
-    monkeypatch.setenv("APP_OTHER", "2")
+@pytest.mark.parametrize("name", ["APP_OTHER", "MPLBACKEND"])
+def test_a_variable_that_is_unread_or_set_by_the_check_is_not(project, monkeypatch, name):
+    inputs = project.check("import os, matplotlib; x = os.getenv('APP_SCALE')").inputs
+    monkeypatch.setenv(name, "2")
     assert still_hold(inputs)
 
 
