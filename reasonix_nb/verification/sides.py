@@ -9,6 +9,7 @@ from reasonix_nb.notebook.cells import Cell, runnable
 from reasonix_nb.verification.flow import Flow
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import CellRef
+from reasonix_nb.verification.skipping import skip_dependents
 
 
 class Side:
@@ -17,6 +18,7 @@ class Side:
     def __init__(
         self, cells: Sequence[Cell], files: Mapping[str, str | None], *, is_draft: bool
     ) -> None:
+        cells = skip_dependents(cells)
         placed = [(CellRef(n, cell.id, is_draft), cell) for n, cell in enumerate(cells, 1)]
         kept = {id(cell) for cell in runnable(cells) if not cell.is_skipped}
         running = [(where, cell) for where, cell in placed if id(cell) in kept]

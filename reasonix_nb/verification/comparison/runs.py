@@ -37,7 +37,7 @@ class Comparison:
             "logged line": sum(map(_is_own_line, mask_stderr(old.stderr).splitlines())),
             "figure": len(old.figures),
             "error": len(old.errors),
-            "file": sum(node.kind != "opaque" for node in _written(old).values()),
+            "file": sum(node.kind != "opaque" for node in old.files.values()),
         }
         nouns = {"stdout": "printed line", "stderr": "logged line"}
         for lane, item in {each.key[:2] for each in self.found if each.key[0] != "variable"}:
@@ -75,7 +75,7 @@ def _outputs(old: Record, new: Record, values: Values, folder: Path) -> Iterator
     yield from outputs.logged(old, new)
     yield from outputs.shown("figure", old.figures, new.figures, values)
     yield from outputs.shown("error", old.errors, new.errors, values)
-    yield from _files(_written(old), _written(new), values, folder)
+    yield from _files(old.files, new.files, values, folder)
 
 
 def _files(
@@ -95,12 +95,3 @@ def _files(
 def _is_own_line(line: str) -> bool:
     """A timing is masked, so a run that printed nothing else has had nothing compared."""
     return bool(line.strip()) and not is_timing(line)
-
-
-def _written(record: Record) -> dict[str, Node]:
-    """An overlay marks a new folder as it marks one that was emptied and made again."""
-    return {
-        name: node
-        for name, node in record.files.items()
-        if node.kind != "replaced folder" or Path(name).is_dir()
-    }

@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reasonix_nb.storage import remove_folder
 from reasonix_nb.verification.record import CHANNEL_VARIABLE, Layout
 from reasonix_nb.verification.sandbox.copy import Copy
 from reasonix_nb.verification.sandbox.protocol import CHANNEL_FILES, Launch
-from reasonix_nb.verification.scratch import remove
 
 _CHANNEL = "/dev/reasonix"
 _SYSTEM = {Path("/proc"), Path("/sys"), Path("/dev")}
@@ -61,16 +61,22 @@ class Bubblewrap:
         return any(path.is_relative_to(layer) for layer in self.layers)
 
     def _works(self, scratch: Path) -> bool:
+        return not self.error(scratch)
+
+    def error(self, scratch: Path) -> str:
+        """Why a trial run fails. Empty if it works."""
         trial = Path(tempfile.mkdtemp(dir=scratch))
         try:
             for name in CHANNEL_FILES:
                 (trial / name).touch()
             command = [*self.launch(trial, lambda: None).command, sys.executable, "-V"]
-            return not subprocess.run(command, capture_output=True, timeout=20, env={}).returncode
-        except (OSError, subprocess.TimeoutExpired):
-            return False
+            ended = subprocess.run(command, capture_output=True, timeout=20, env={})
+            said = ended.stderr.decode(errors="replace").strip().partition("\n")[0]
+            return (said or f"it ended with status {ended.returncode}") if ended.returncode else ""
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return getattr(error, "strerror", None) or "it did not start in time"
         finally:
-            remove(trial)
+            remove_folder(trial)
 
     def launch(self, scratch: Path, heartbeat: Callable[[], None]) -> Launch:
         layout = Layout(str(self.folder), {}, network_cut=self.network is None)
@@ -101,7 +107,7 @@ class Bubblewrap:
         for name in CHANNEL_FILES:
             command += ["--bind", scratch / name, f"{_CHANNEL}/{name}"]
         command += ["--tmpfs", self.cache, *self._network(), "--chdir", self.folder, "--"]
-        return Launch(list(map(str, command)), variables, layout)
+        return Launch(list(map(str, command)), variables, layout, is_contained=True)
 
     def _network(self) -> Iterator[str]:
         """A socket cannot be reached through an overlay, but can through a read-only mount."""
