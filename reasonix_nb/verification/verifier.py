@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -40,7 +41,7 @@ _UNPROTECTED = (
 )
 _NETWORK = (
     "The notebook needs the network. With it, your files stay protected, but whatever the "
-    "notebook does to a database or a web service is done for real, up to three times."
+    "notebook does to a database or a web service is done for real, up to six times."
 )
 
 
