@@ -4,93 +4,21 @@ import ast
 import difflib
 import functools
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from reasonix_nb.verification import fallbacks
 from reasonix_nb.verification.equivalence import Equivalence, block_before, block_from, has_exit
-from reasonix_nb.verification.record import Instrumentation, Job, Record
-from reasonix_nb.verification.report import CellRef, Unrun, clip
+from reasonix_nb.verification.pieces import Marked, Piece, cells_run, instrumentation
+from reasonix_nb.verification.record import Job, Record, Trace
+from reasonix_nb.verification.report import Unrun, clip
 from reasonix_nb.verification.sides import UNPARSED, Side, parse
-from reasonix_nb.verification.statements import COMPREHENSIONS, FUNCTIONS, Unit, names, units
+from reasonix_nb.verification.statements import COMPREHENSIONS, FUNCTIONS, names
 
+Traces = Callable[[], tuple[Trace, Trace]]
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py")
-
-
-@dataclass(eq=False)
-class Piece:
-    """A unit, where it stands, and the number of its mark."""
-
-    unit: Unit
-    mark: int
-    cell: int | None
-    path: str
-    line: Unrun
-
-
-class Marked:
-    """One side's units. Their marks do not depend on the edit, so a marked run can be cached."""
-
-    def __init__(self, side: Side, other: Side) -> None:
-        self.side = side
-        self.pieces: dict[Unit, Piece] = {}
-        for cell, code in enumerate(side.code):
-            self._add(code, cell, side.places[cell], "")
-        for path, text in side.files.items():
-            if text and path.endswith(".py"):
-                self._add(text, None, None, path)
-        cells = set(side.cells_unlike(other))
-        self.edited = [
-            piece
-            for piece in self.pieces.values()
-            if piece.cell in cells or side.files.get(piece.path) != other.files.get(piece.path)
-        ]
-        """Those of the cells and files that differ."""
-
-    def _add(self, source: str, cell: int | None, place: CellRef | None, path: str) -> None:
-        lines = source.split("\n")
-        for unit in units(parse(source)):
-            number = unit.node.lineno
-            code = clip("".join(lines[number - 1 : number]).strip())
-            line = Unrun(place, number, code, Path(path).name)
-            self.pieces[unit] = Piece(unit, len(self.pieces), cell, path, line)
-
-    def job(self, pieces: list[Piece]) -> Job:
-        job = self.side.job()
-        for piece in pieces:
-            instrumentation(job, piece).marks[piece.unit.key] = piece.mark
-        return job
-
-    def never_ran(self, record: Record) -> list[Piece]:
-        """The first piece of each stretch of the edited cells and files that never ran."""
-        cells_run = _cells_run(record)
-        unrun = {
-            piece.unit
-            for piece in self.edited
-            if piece.mark not in record.ran and (piece.unit.parent or piece.cell not in cells_run)
-        }
-        found: list[Piece] = []
-        covered: set[tuple[int | None, ast.AST]] = set()
-        for piece in self.edited:
-            is_outermost = piece.unit in unrun and piece.unit.parent not in unrun
-            if is_outermost and (piece.cell, piece.unit.node) not in covered:
-                found.append(piece)
-                covered.update((piece.cell, node) for node in block_from(piece.unit))
-        return found
-
-
-def _cells_run(record: Record) -> set[int | None]:
-    """The cells that ran to their end, and so ran their outermost statements."""
-    stopped = {record.exited_in, *(error.cell for error in record.errors)}
-    return {*range(len(record.stdout_ends))} - stopped
-
-
-def instrumentation(job: Job, piece: Piece) -> Instrumentation:
-    if piece.cell is None:
-        return job.instrumented_files.setdefault(piece.path, Instrumentation())
-    return job.instrumented_cells.setdefault(piece.cell, Instrumentation())
 
 
 class Coverage:
@@ -134,9 +62,11 @@ class Coverage:
     def is_kept(self, old: Piece, *, alone: bool = False) -> bool:
         return any(self.equivalence.holds(old.unit, new.unit, alone) for new in self.new.edited)
 
-    def unrun_edits(self, record: Record) -> Iterator[Unrun]:
+    def unrun_edits(self, record: Record, traces: Traces) -> Iterator[Unrun]:
         for piece in self.new.never_ran(record):
-            if not self._serves_tests(piece.path) and not self.was_there(piece):
+            if self._serves_tests(piece.path) or self.was_there(piece):
+                continue
+            if not fallbacks.is_moved(piece, self.new, self.old, lambda: traces()[::-1]):
                 yield from self._new_lines(piece)
         yield from _skipped_edits(self.original, self.draft)
         yield from _unparsed_edits(self.original, self.draft)
@@ -161,7 +91,7 @@ class Coverage:
         node, owner = piece.unit.node, piece.unit.owner
         if isinstance(node, ast.expr):
             return not isinstance(owner, (*COMPREHENSIONS, ast.Lambda))
-        if piece.cell is not None and piece.cell not in _cells_run(record):
+        if piece.cell is not None and piece.cell not in cells_run(record):
             return True
         if previous := block_before(piece.unit):
             return has_exit(previous[-1])
@@ -185,10 +115,12 @@ class Coverage:
         nodes = (piece.unit.node for piece in self.new.pieces.values())
         return {node.name for node in nodes if isinstance(node, FUNCTIONS)}
 
-    def lost_unrun_code(self, marked: Record) -> Iterator[Unrun]:
+    def lost_unrun_code(self, marked: Record, traces: Traces) -> Iterator[Unrun]:
         """`marked` is from `marked_original_job`."""
         for piece in self.old.never_ran(marked):
-            if self._may_not_run(piece, marked) and not self.is_kept(piece):
+            if not self._may_not_run(piece, marked) or self.is_kept(piece):
+                continue
+            if not fallbacks.is_moved(piece, self.old, self.new, traces):
                 yield replace(piece.line, code=f"(changed or deleted) {piece.line.code}")
 
 

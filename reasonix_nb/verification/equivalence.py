@@ -1,6 +1,7 @@
 """Whether two pieces of code are the same but for where they stand and what things are called."""
 
 import ast
+import functools
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -135,6 +136,7 @@ def _locals(unit: Unit) -> set[str]:
     return found
 
 
+@functools.lru_cache(2)
 def _constants(side: Side) -> dict[str, ast.expr]:
     """Names that are given a literal once, at the top level."""
     trees = (*side.trees, *side.file_trees)
@@ -152,6 +154,6 @@ def _is_literal(value: ast.expr) -> bool:
     return not any(isinstance(node, ast.Name) for node in ast.walk(value))
 
 
-def resolved(value: ast.expr, side: Side) -> str:
-    """Its code, or that of the literal that it names."""
-    return ast.unparse(_constants(side).get(getattr(value, "id", ""), value))
+def resolved(value: ast.expr, side: Side) -> ast.expr:
+    """The literal that it names, or else itself."""
+    return _constants(side).get(getattr(value, "id", ""), value)

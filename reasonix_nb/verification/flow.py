@@ -1,6 +1,7 @@
 """A side's dataflow, statement by statement: which values are results, and what feeds what."""
 
 import ast
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -35,6 +36,9 @@ class Flow:
             for node, step in zip(tree.body, steps_of(source) or (), strict=False):
                 self.statements.append(Statement(len(self.statements), cell, node, step.digest))
         trace = Trace((Cell("", "code", source) for source in code), by_statement=True)
+        # The comparison asks these of each variable many times.
+        self.is_unread = functools.cache(self._is_unread)
+        self.is_loop_variable = functools.cache(self._is_loop_variable)
         self.last_writer: dict[str, Statement] = {}
         self._read: set[tuple[str, Statement]] = set()
         for statement, traced in zip(self.statements, trace.cell_traces, strict=True):
@@ -48,20 +52,25 @@ class Flow:
         """`variable` may be a setting in a class, such as `Config.rate`."""
         return self.last_writer.get(variable.partition(".")[0])
 
-    def is_result(self, variable: str) -> bool:
-        """Whether nothing reads its last value, so that it was computed for its own sake."""
+    def _is_unread(self, variable: str) -> bool:
+        """Whether nothing reads its last value."""
         name, writer = variable.partition(".")[0], self.writer(variable)
         if not writer:
             return not any(_imports_all(statement.node) for statement in self.statements)
         if (name, writer) in self._read or self.is_loop_variable(name):
             return False
-        if isinstance(writer.node, ast.Import | ast.ImportFrom) or _feeds_more(name, writer.node):
-            return False
-        # Unpacking forces a name on every item, wanted or not.
-        others = _unpacked_with(name, writer.node)
+        is_import = isinstance(writer.node, ast.Import | ast.ImportFrom)
+        return not is_import and not _feeds_more(name, writer.node)
+
+    def is_result(self, variable: str) -> bool:
+        """Whether it was computed for its own sake. Unpacking names every item, wanted or not."""
+        writer = self.writer(variable)
+        if not writer or not self.is_unread(variable):
+            return self.is_unread(variable)
+        others = _unpacked_with(variable, writer.node)
         return not any((o, writer) in self._read or _feeds_more(o, writer.node) for o in others)
 
-    def is_loop_variable(self, name: str) -> bool:
+    def _is_loop_variable(self, name: str) -> bool:
         writer = self.writer(name)
         loops = (n for n in ast.walk(writer.node) if isinstance(n, _LOOPS)) if writer else ()
         return any(name in names(loop.target, ast.Store) for loop in loops)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from reasonix_nb.analysis.scopes import mentions
 from reasonix_nb.analysis.trace import PREDEFINED
-from reasonix_nb.verification.coverage import Coverage, Marked, Piece
+from reasonix_nb.verification.coverage import Coverage
 from reasonix_nb.verification.equivalence import resolved
+from reasonix_nb.verification.pieces import Marked, Piece
 from reasonix_nb.verification.record import Record
 from reasonix_nb.verification.report import Gap
 from reasonix_nb.verification.sides import Side, parse
@@ -55,7 +56,8 @@ def _defaults(function: Function, side: Side) -> dict[str, str]:
     spec, positional = function.args, _positional(function)
     values = [*[None] * (len(positional) - len(spec.defaults)), *spec.defaults, *spec.kw_defaults]
     parameters = [*positional, *(parameter.arg for parameter in spec.kwonlyargs)]
-    return {p: resolved(v, side) if v else "" for p, v in zip(parameters, values, strict=True)}
+    codes = (ast.unparse(resolved(value, side)) if value else "" for value in values)
+    return dict(zip(parameters, codes, strict=True))
 
 
 def _unused_defaults(coverage: Coverage) -> Iterator[Gap]:

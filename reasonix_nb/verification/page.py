@@ -45,7 +45,7 @@ def _causes(causes: list[tuple[Difference, list[Difference]]]) -> str:
         rows.append(_row(cause))
         if consequences:
             inner = _table(map(_row, consequences[:_MAX_ROWS])) + _more(len(consequences))
-            title = f"{counted(len(consequences), 'difference')} computed from this"
+            title = f"{counted(len(consequences), 'difference')} in this value or computed from it"
             rows.append(
                 f'<tr><td></td><td colspan="{len(_HEADINGS) - 1}" style="{_CELL}"><details>'
                 f'<summary style="cursor:pointer">{title}</summary>{inner}</details></td></tr>'

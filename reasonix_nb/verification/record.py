@@ -17,6 +17,8 @@ CHANNEL_VARIABLE = "REASONIX_VERIFY_CHANNEL"
 SEED = 1_583_920_647
 
 INDEX, COLUMNS = "(index)", "(columns)"
+TAKEN = "(taken)"
+"""The operation that takes a value from a container or an object."""
 HANDLE = "handle"
 """The kind of a value that is no result: a plot's part, a file, a timer, a progress bar, a pool."""
 
@@ -74,6 +76,8 @@ class Binding(NamedTuple):
     """Its fingerprint."""
     kind: str
     site: int
+    statement: int
+    """Counts the notebook's top-level statements as they run."""
     output: tuple[int, int]
     """How many bytes had been printed, and how many values and figures shown."""
 
@@ -84,6 +88,8 @@ class Trace:
 
     uses: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each, how often it went into each operation, such as `.head` or `print(0)`."""
+    first_seen: dict[str, int] = field(default_factory=dict)
+    """In order, each with the top-level statement that computed it."""
     bindings: list[Binding] = field(default_factory=list)
 
 

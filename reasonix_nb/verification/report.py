@@ -53,7 +53,7 @@ class Difference(Struct, frozen=True):
     of_values: bool = True
     """False where only a type, an index or a label differs."""
     is_consequence: bool = False
-    """It is computed from the last difference before it that is no consequence."""
+    """It is in the same value as the last cause before it, or computed from that value."""
 
     def text(self, handles: bool = False) -> str:
         notes = [self.detail] if self.detail else []
@@ -165,9 +165,9 @@ class Report(Struct, frozen=True):
         causes = self.causes
         for cause, consequences in causes[:_MAX_CAUSES]:
             lines.append(cause.text(handles))
-            lines += [f"  then {each.text(handles)}" for each in consequences[:_MAX_CONSEQUENCES]]
+            lines += [f"  also {each.text(handles)}" for each in consequences[:_MAX_CONSEQUENCES]]
             if folded := [each.name(handles) for each in consequences[_MAX_CONSEQUENCES:]]:
-                lines.append(f"  then {listed(folded)}")
+                lines.append(f"  also {listed(folded)}")
         if self.is_abridged:
             left = len(causes) - _MAX_CAUSES
             more = f"{counted(left, 'more cause')}. " if left > 0 else ""
@@ -183,7 +183,7 @@ class Report(Struct, frozen=True):
 
     def listing(self, *, handles: bool = False) -> list[str]:
         """A line for every difference and remark, with nothing folded."""
-        lines = ["  then " * d.is_consequence + d.text(handles) for d in self.differences]
+        lines = ["  also " * d.is_consequence + d.text(handles) for d in self.differences]
         return lines + [
             f"{title}: {item}" for title, items in self.remarks(handles) for item in items
         ]

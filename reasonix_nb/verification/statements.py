@@ -37,7 +37,7 @@ def units(tree: ast.AST) -> list[Unit]:
 
     def walk(owner: ast.AST, parent: Unit | None) -> None:
         for node in ast.iter_child_nodes(owner):
-            if is_docstring(node):
+            if is_docstring(node) or getattr(node, "module", "") == "__future__":
                 continue
             unit = parent
             if isinstance(node, ast.stmt) or (
@@ -91,3 +91,16 @@ def names(node: ast.AST, context: type[ast.expr_context] = ast.expr_context) -> 
 def callee(call: ast.Call) -> str:
     """The last part of the called name."""
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def operation(node: ast.expr, owner: ast.AST) -> str:
+    """What the value goes into, in words that a rename leaves alone."""
+    if isinstance(owner, ast.Attribute):
+        return f".{owner.attr}"
+    if isinstance(owner, ast.Subscript) and isinstance(owner.slice, ast.Constant):
+        return f"[{owner.slice.value!a}]"
+    if isinstance(owner, ast.keyword):
+        return f"{owner.arg}="
+    if isinstance(owner, ast.Call) and node in owner.args:
+        return f"{callee(owner)}({owner.args.index(node)})"
+    return ""

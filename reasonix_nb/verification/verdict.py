@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ from reasonix_nb.verification.sides import Side
 RunAgain = Callable[[Job | None, Job | None], list[Result]]
 """Runs a job of the original, of the draft, or of both at once."""
 
+_ALWAYS_TRACED = ("number", "str", "bool", "NoneType", "sequence", "dict")
+
 
 @dataclass
 class ReportBuilder:
@@ -36,6 +39,7 @@ class ReportBuilder:
     def __post_init__(self) -> None:
         self._sides = self.coverage.original, self.coverage.draft
         self._marked: Result | None = None
+        self._traced: tuple[Trace, Trace] | None = None
         self._gaps: list[Gap] = []
 
     def report(self) -> Report:
@@ -62,6 +66,8 @@ class ReportBuilder:
         unreached = [f"{each.name} ({each.what})" for each in self._opaque()]
         if not changed and not unrun:
             self._gaps += self._nondeterminism()
+        if not changed:
+            self._gaps += itertools.starmap(self._unexplained, comparison.unexplained)
         self._gaps += gaps.find(self.coverage, self.old.record, self.new.record)
         if failure := self.new.record.test_failure:
             self._gaps.append(Gap(None, f"the draft's tests did not pass: {clip(failure, 200)}"))
@@ -83,19 +89,22 @@ class ReportBuilder:
             return replace(report, reason="the original leaves no result that can be compared")
         return replace(report, verdict="same", reason=comparison.equal)
 
-    def _traces(self, kinds: Collection[str], lengths: Collection[int]) -> tuple[Trace, Trace]:
-        jobs = self.coverage.marked_original_job(), self._draft_job
-        old, new = self.run_again(
-            *(
-                dataclasses.replace(j, traced_kinds=[*kinds], traced_lengths=[*lengths])
-                for j in jobs
+    def _traces(
+        self, kinds: Collection[str] = (), lengths: Collection[int] = ()
+    ) -> tuple[Trace, Trace]:
+        """Both sides are traced once, for the kinds of value that are asked for first."""
+        if not self._traced:
+            jobs = self.coverage.marked_original_job(), self._draft_job
+            kinds, lengths = sorted({*kinds, *_ALWAYS_TRACED}), list(lengths)
+            old, new = self.run_again(
+                *(dataclasses.replace(j, traced_kinds=kinds, traced_lengths=lengths) for j in jobs)
             )
-        )
-        if failure := old.record.failure or new.record.failure:
-            self._gaps.append(Gap(None, f"its values could not be traced: {clip(failure.error)}"))
-            return Trace(), Trace()
-        self._marked = old
-        return old.record.trace, new.record.trace
+            self._marked, self._traced = old, (old.record.trace, new.record.trace)
+            if failure := old.record.failure or new.record.failure:
+                self._gaps.append(
+                    Gap(None, f"its values could not be traced: {clip(failure.error)}")
+                )
+        return self._traced
 
     @functools.cached_property
     def _draft_job(self) -> Job:
@@ -126,16 +135,20 @@ class ReportBuilder:
 
     def _unrun(self, *, is_settled: bool) -> Iterator[Unrun]:
         coverage, (original, draft) = self.coverage, self._sides
-        found = list(coverage.unrun_edits(self.new.record))
+        found = list(coverage.unrun_edits(self.new.record, self._traces))
         yield from found
         if not (found or is_settled) and coverage.may_have_lost_unrun_code(self.old.record):
-            yield from coverage.lost_unrun_code(self._original_again().record)
+            yield from coverage.lost_unrun_code(self._original_again().record, self._traces)
         inputs = self.new.record.inputs if draft.files else ()
         read = {Path(key.removeprefix("file:")).resolve() for key in inputs}
         for name, text in draft.files.items():
             edited = text is not None and text != original.files[name]
             if edited and not name.endswith(".py") and Path(name).resolve() not in read:
                 yield Unrun(None, 1, "(the file was not seen being read)", Path(name).name)
+
+    def _unexplained(self, name: str, lost: str) -> Gap:
+        text = f"nothing reads {clip(name)}; if it stands for {clip(lost)}, its value has changed"
+        return Gap(self._sides[1].where(self.new.record.set_in.get(name)), text)
 
     def _opaque(self) -> Iterator[Opaque]:
         """Those that the edit cannot have affected. The others become gaps."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..record import Instrumentation, Job, Layout
-from ..statements import FUNCTIONS, Function
+from ..statements import FUNCTIONS, Function, is_docstring
 from . import clock, hooks, marks, tracing
 
 if TYPE_CHECKING:
@@ -80,18 +80,27 @@ class _Instrumenter:
     def _field(self, value: Any, owner: ast.AST) -> Any:
         if isinstance(value, list):
             if value and isinstance(value[0], ast.stmt):
-                return [new for old in value for new in self._statement(old)]
+                return [new for old in value for new in self._statement(old, owner)]
             return [self._field(item, owner) for item in value]
         if isinstance(value, ast.expr):
             return self._expression(value, owner)
         return self._rebuilt(value) if isinstance(value, ast.AST) and value._fields else value
 
-    def _statement(self, node: ast.stmt) -> Iterable[ast.stmt]:
+    def _statement(self, node: ast.stmt, owner: ast.AST) -> Iterable[ast.stmt]:
+        if is_docstring(node) or getattr(node, "module", "") == "__future__":
+            # Nothing may stand before either.
+            return [node]
         new = self._rebuilt(node)
         after = tracing.bindings(node, self._function, self._scope) if self._is_traced else []
         if isinstance(new, ast.For):
             new.body[:0], after = after, []
-        return [*self._marks.before(node), new, *after]
+        if self._is_traced and isinstance(node, FUNCTIONS) and new is not node:
+            start = int(is_docstring(node.body[0]))
+            new.body[start:start] = tracing.parameters(node)
+        before = self._marks.before(node)
+        if self._is_traced and owner is self._tree and not self._scope:
+            before.append(hooks.statement(tracing.next_statement, node))
+        return [*before, new, *after]
 
     def _expression(self, node: ast.expr, owner: ast.AST) -> ast.expr:
         new = clock.expression(self._rebuilt(node))

@@ -57,6 +57,7 @@ def _run_job() -> None:
     shell.run_all(job, watcher)
     if os.getpid() != process:
         return
+    tracing.next_statement()
     watcher.finish()
     tracing.recorder, record.randomness = None, seeds.unseeded_draws()
     if not record.failure:

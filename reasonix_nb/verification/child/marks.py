@@ -63,10 +63,7 @@ class Marks:
         return ast.copy_location(marked, node)
 
     def before(self, node: ast.stmt) -> list[ast.stmt]:
-        is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-        if node not in self._marks or is_future:
-            return []
-        return [hooks.statement(ran, node, self._marks[node])]
+        return [hooks.statement(ran, node, self._marks[node])] if node in self._marks else []
 
 
 def _iterables(node: ast.AST) -> list[ast.expr]:

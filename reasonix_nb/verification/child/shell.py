@@ -96,6 +96,7 @@ class RecordingShell(InteractiveShell):
     snapshots: Snapshots
     watcher: Watcher
     display_formatter: _Formatter
+    _loop: asyncio.AbstractEventLoop
     cell = 0
     last_statement: ast.stmt | None = None
 
@@ -110,6 +111,8 @@ class RecordingShell(InteractiveShell):
             separate_in="",
         )
         shell.record, shell.snapshots = record, snapshots
+        shell._loop = asyncio.new_event_loop()
+        asyncio.set_event_loop(shell._loop)
         warnings.showwarning = shell._warned
         return shell
 
@@ -129,9 +132,7 @@ class RecordingShell(InteractiveShell):
     def run_all(self, job: Job, watcher: Watcher) -> None:
         self.watcher, self._may_fail = watcher, job.may_fail
         # Not `asyncio.run`, which would then wait for the notebook's tasks and threads.
-        loop = asyncio.new_event_loop()
-        asyncio.set_event_loop(loop)
-        loop.run_until_complete(self._run_cells(job.cells))
+        self._loop.run_until_complete(self._run_cells(job.cells))
 
     async def _run_cells(self, cells: list[str]) -> None:
         held = {name: id(value) for name, value in self.user_ns.items()}

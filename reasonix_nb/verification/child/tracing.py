@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import ast
+import io
 import itertools
 import threading
-from collections import Counter
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from .. import fingerprints
-from ..record import Binding, Job, Trace
-from ..statements import COMPREHENSIONS, Function, callee, names
+from ..record import TAKEN, Binding, Job, Trace
+from ..statements import COMPREHENSIONS, Function, names, operation
 from . import hooks
 from .snapshot import Snapshots
 
-MAX_VISITS = 200
+MAX_VISITS = 32
 MAX_ITEMS = 2_000_000
-"""Both are for one place in the code, which is no longer traced once it passes either."""
+"""Past either limit, a place in the code has only its last value traced."""
 
 _TRACED = (
     *(ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Await, ast.BinOp, ast.UnaryOp),
@@ -27,35 +27,61 @@ _Value = TypeVar("_Value")
 _sites = itertools.count()
 
 
+class Site(NamedTuple):
+    """A place in the code."""
+
+    number: int
+    operations: tuple[str, ...]
+    name: str
+    scope: str
+    how: str
+
+
 class Recorder:
     def __init__(
         self, job: Job, trace: Trace, snapshots: Snapshots, output: Callable[[], tuple[int, int]]
     ) -> None:
         self._trace, self._snapshots, self._output = trace, snapshots, output
         self._kinds, self._lengths = set(job.traced_kinds), set(job.traced_lengths)
-        self._spent: Counter[int] = Counter()
+        self._spent: dict[int, int] = {}
+        self._last: dict[int, tuple[Any, Any]] = {}
         self._held: dict[str, str] = {}
+        self._statement = 0
 
-    def see(self, site: int, value: Any, operation: str, name: str, scope: str, how: str) -> None:
-        if self._spent[site] >= MAX_ITEMS or self._snapshots.busy:
-            return
-        self._spent[site] += MAX_ITEMS // MAX_VISITS
+    def see(self, site: Any, value: Any) -> None:
+        """`site` has the fields of a `Site`."""
+        spent = self._spent.get(site[0], 0)
+        if spent < MAX_ITEMS:
+            self._spent[site[0]] = spent + MAX_ITEMS // MAX_VISITS + self._take(Site(*site), value)
+        # Holding a file would keep it from being closed.
+        elif not isinstance(value, io.IOBase):
+            self._last[site[0]] = site, value
+
+    def end_statement(self) -> None:
+        last, self._last = self._last, {}
+        for site, value in list(last.values()):
+            self._take(Site(*site), value)
+        self._statement += 1
+
+    def _take(self, site: Site, value: Any) -> int:
+        """Returns how many items it had to read."""
         kind = fingerprints.general_kind(type(value).__name__)
-        on_main_thread = threading.current_thread() is threading.main_thread()
-        if kind not in self._kinds or not on_main_thread or self._is_too_large(kind, value):
-            return
-        node = self._snapshots.take(value, "", limit=-1)
-        self._spent[site] += self._snapshots.items_read
+        is_free = threading.current_thread() is threading.main_thread() and not self._snapshots.busy
+        if kind not in self._kinds or not is_free or self._is_too_large(kind, value):
+            return 0
+        node, trace = self._snapshots.take(value, "", limit=-1), self._trace
         key = fingerprints.fingerprint(node)
-        for column in fingerprints.columns(node):
-            self._trace.uses.setdefault(column, {})
-        operations = self._trace.uses.setdefault(key, {})
-        if operation:
-            operations[operation] = operations.get(operation, 0) + 1
-        if name and (how != "read" or self._held.get(name) != key):
-            self._trace.bindings.append(Binding(name, scope, how, key, kind, site, self._output()))
-            if not scope:
-                self._held[name] = key
+        for each in (key, *fingerprints.columns(node)):
+            trace.first_seen.setdefault(each, self._statement)
+        for use in site.operations:
+            counts = trace.uses.setdefault(key, {})
+            counts[use] = counts.get(use, 0) + 1
+        if site.name and (site.how != "read" or self._held.get(site.name) != key):
+            place = site.number, self._statement, self._output()
+            trace.bindings.append(Binding(site.name, site.scope, site.how, key, kind, *place))
+            if not site.scope:
+                self._held[site.name] = key
+        return self._snapshots.items_read
 
     def _is_too_large(self, kind: str, value: Any) -> bool:
         shape = getattr(value, "shape", ()) if kind in ("DataFrame", "Series", "array") else ()
@@ -67,10 +93,16 @@ recorder: Recorder | None = None
 
 
 @hooks.hook
-def seen(site: int, value: _Value, operation: str, name: str, scope: str, how: str) -> _Value:
+def seen(site: Any, value: _Value) -> _Value:
     if recorder:
-        recorder.see(site, value, operation, name, scope, how)
+        recorder.see(site, value)
     return value
+
+
+@hooks.hook
+def next_statement() -> None:
+    if recorder:
+        recorder.end_statement()
 
 
 def expression(node: ast.expr, replacement: ast.expr, owner: ast.AST, is_global: bool) -> ast.expr:
@@ -79,20 +111,9 @@ def expression(node: ast.expr, replacement: ast.expr, owner: ast.AST, is_global:
     if not isinstance(node, _TRACED) or not is_loaded or is_syntax:
         return replacement
     name = node.id if isinstance(node, ast.Name) and is_global else ""
-    operation = _operation(node, owner)
-    return hooks.call(seen, node, next(_sites), replacement, operation, name, "", "read")
-
-
-def _operation(node: ast.expr, owner: ast.AST) -> str:
-    if isinstance(owner, ast.Attribute):
-        return f".{owner.attr}"
-    if isinstance(owner, ast.Subscript) and isinstance(owner.slice, ast.Constant):
-        return f"[{owner.slice.value!a}]"
-    if isinstance(owner, ast.keyword):
-        return f"{owner.arg}="
-    if isinstance(owner, ast.Call) and node in owner.args:
-        return f"{callee(owner)}({owner.args.index(node)})"
-    return ""
+    taken = TAKEN if isinstance(node, (ast.Attribute, ast.Subscript)) else ""
+    operations = tuple(filter(None, [operation(node, owner), taken]))
+    return hooks.call(seen, node, (next(_sites), operations, name, "", "read"), replacement)
 
 
 def bindings(node: ast.stmt, function: Function | None, outer: str) -> list[ast.stmt]:
@@ -113,13 +134,20 @@ def bindings(node: ast.stmt, function: Function | None, outer: str) -> list[ast.
         how = "derived" if name in read or isinstance(node, ast.AugAssign) else "assigned"
         if function and scope and not isinstance(node, ast.For) and _is_unread(function, name):
             how = "discarded"
-        value = ast.Name(name, ast.Load())
-        hook = hooks.call(seen, node, next(_sites), value, "", name, scope, how)
-        # Not an expression, which would be displayed at the end of a cell.
-        found.append(
-            ast.copy_location(ast.If(ast.Tuple([hook], ast.Load()), [ast.Pass()], []), node)
-        )
+        found.append(_binding(node, name, scope, how))
     return found
+
+
+def parameters(function: Function) -> list[ast.stmt]:
+    spec = function.args
+    every = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
+    return [_binding(function, each.arg, function.name, "assigned") for each in every]
+
+
+def _binding(at: ast.stmt, name: str, scope: str, how: str) -> ast.stmt:
+    hook = hooks.call(seen, at, (next(_sites), (), name, scope, how), ast.Name(name, ast.Load()))
+    # Not an expression, which would be displayed at the end of a cell.
+    return ast.copy_location(ast.If(ast.Tuple([hook], ast.Load()), [ast.Pass()], []), at)
 
 
 def _bound(target: ast.expr) -> list[str]:

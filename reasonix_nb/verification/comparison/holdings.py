@@ -42,6 +42,11 @@ class Holding:
         """Whether the notebook put it there, rather than a library in an object of its own."""
         return all(each.node.kind in _CONTAINERS for each in self.ancestors)
 
+    @property
+    def is_field(self) -> bool:
+        """Whether it has a name of its own: a variable, a dictionary's entry or an attribute."""
+        return not self.parent or self.parent.kind not in ("sequence", "column", "array", *_TABLES)
+
     def inner(self, step: str, node: Node) -> "Holding":
         is_named = any(character.isalpha() for character in step) and not step.startswith(".(")
         return Holding(

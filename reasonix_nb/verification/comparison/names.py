@@ -43,3 +43,9 @@ def has_same_noun(name: str, label: str) -> bool:
     """Whether they end in the same word, as `rf_pred` and `forest_predictions` do."""
     one, other = words(name), words(label)
     return bool(one and other) and _is_same_word(one[-1], other[-1])
+
+
+def are_swapped(one: tuple[str, str], other: tuple[str, str]) -> bool:
+    """For two old names with their values' new paths: whether each suits the other's better."""
+    crossed = ((one[0], one[1], other[1]), (other[0], other[1], one[1]))
+    return all(similarity(name, theirs) > similarity(name, own) for name, own, theirs in crossed)

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from reasonix_nb.verification.comparison import outputs
-from reasonix_nb.verification.comparison.counterparts import Traces
+from reasonix_nb.verification.comparison.evidence import Traces
 from reasonix_nb.verification.comparison.located import Located
 from reasonix_nb.verification.comparison.values import Values
 from reasonix_nb.verification.comparison.variables import Variables
@@ -44,11 +44,18 @@ class Comparison:
             counts[nouns.get(lane, lane)] -= item is not None
         return ", ".join(counted(number, noun) for noun, number in counts.items() if number > 0)
 
+    @property
+    def unexplained(self) -> list[tuple[str, str]]:
+        """Variables of the draft that nothing vouches for, each with a lost one that it may be."""
+        return self._variables.unexplained
+
     def notes(self) -> Iterator[str]:
         old, new, variables = self._old, self._new, self._variables
         lists = {
             "deleted, and read by nothing": variables.results_deleted,
-            "renamed or moved": variables.pairs,
+            "renamed or moved": [
+                f"{n} -> {variables.pairs[n]}" for n in old.variables if n in variables.pairs
+            ],
             "temporaries no longer kept": variables.scratch_gone,
             "equal within rounding": list(dict.fromkeys(self._values.rounded)),
             "shell commands that failed": list(old.failed_commands | new.failed_commands),

@@ -13,7 +13,8 @@ from reasonix_nb.verification.sides import Side
 
 class Computed:
     def __init__(self, trace: Trace, side: Side, final: Iterable[Node]) -> None:
-        self._uses = trace.uses
+        self._uses, self._first_seen = trace.uses, trace.first_seen
+        self._order = {key: position for position, key in enumerate(trace.first_seen)}
         self.bindings = trace.bindings
         self._history: dict[str, list[Binding]] = defaultdict(list)
         for binding in trace.bindings:
@@ -34,10 +35,17 @@ class Computed:
         return bool(columns) and all(map(self.has_key, columns))
 
     def has_key(self, key: str) -> bool:
-        return key in self._uses or key in self._keys
+        return key in self._first_seen or key in self._keys
 
     def uses(self, node: Node) -> dict[str, int]:
         return self._uses.get(fingerprint(node), {})
+
+    def statement_of(self, node: Node) -> int | None:
+        """The top-level statement that first computed it."""
+        return self._first_seen.get(fingerprint(node))
+
+    def came_before(self, one: Node, other: Node) -> bool:
+        return 0 <= self._order.get(fingerprint(one), -1) < self._order.get(fingerprint(other), -1)
 
     def history(self, name: str) -> list[Binding]:
         """What a variable of the notebook held, in order."""

@@ -106,22 +106,30 @@ class Values:
     def _have_same_items(self, old: Node, new: Node) -> bool:
         if columns(old) and columns(old) == columns(new) and shape(old) == shape(new):
             return True
-        pairs = self._paired_items(old, new)
-        return bool(pairs) and all(numbers_equal(a, b) for a, b in pairs or ())
+        return shape(old) != (0,) and self._differing(old, new) == []
 
-    def _retyped(self, at: Difference, old: Node, new: Node) -> Difference:
+    def _differing(self, old: Node, new: Node) -> list[tuple[int, str, str]] | None:
+        """Each position whose items differ, with both. None if the two have no items to pair."""
+        are_numbers = is_number(old) and is_number(new)
+        pairs = [(old.text, new.text)] if are_numbers else self._paired_items(old, new)
+        if pairs is None:
+            return None
+        return [(n, a, b) for n, (a, b) in enumerate(pairs) if not numbers_equal(a, b)]
+
+    def _by_items(self, at: Difference, old: Node, new: Node) -> Difference:
         """The first value that differs, if one does, and then the types."""
-        kinds = "" if old.kind == new.kind else clip(f"type {old.kind} became {new.kind}")
-        is_scalar = is_number(old) and is_number(new)
-        pairs = [(old.text, new.text)] if is_scalar else self._paired_items(old, new)
-        rows = [n for n, (a, b) in enumerate(pairs or ()) if not numbers_equal(a, b)]
-        if not pairs or not rows or is_scalar:
-            of_values = at.of_values and (pairs is None or bool(rows))
-            before, after = summary(old), summary(new)
-            return replace(at, before=before, after=after, detail=kinds, of_values=of_values)
-        before, after = map(clip, pairs[rows[0]])
-        found = _first(at, shape(old) or (), shape(new) or (), (rows[0], before, after), len(rows))
-        return replace(found, types=kinds)
+        types = "" if old.kind == new.kind else clip(f"type {old.kind} became {new.kind}")
+        differing, size = self._differing(old, new), shape(old)
+        if differing and size:
+            position, before, after = differing[0]
+            first = position, clip(before), clip(after)
+            return replace(_first(at, size, size, first, len(differing)), types=types)
+        at = replace(at, before=summary(old), after=summary(new))
+        return (
+            replace(at, detail=types, of_values=False)
+            if differing == []
+            else replace(at, types=types)
+        )
 
     def equal(self, old: Node, new: Node) -> bool:
         pictures, self._pictures = self._pictures, MAX_PICTURES
@@ -135,10 +143,12 @@ class Values:
         if not old or not new:
             yield self._pictured(replace(at, before=summary(old), after=summary(new)), old, new)
         elif old.kind != new.kind or bool(old.blob) != bool(new.blob):
-            yield self._retyped(at, old, new)
+            yield self._by_items(at, old, new)
         elif old.blob and new.blob:
             if difference := self._blobs(at, old.blob, new.blob):
                 yield self._pictured(difference, old, new)
+        elif old.kind in ("list", "tuple") and len(self._differing(old, new) or ()) > 2:
+            yield self._by_items(at, old, new)
         elif old.text != new.text:
             if not (old.kind == "float" and floats_close(old.text, new.text)):
                 before, after = excerpts(old.text, new.text)

@@ -8,7 +8,8 @@ with its counterpart, wherever the draft has one.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from reasonix_nb.verification.comparison.counterparts import Counterparts, Traces
+from reasonix_nb.verification.comparison import counterparts, names
+from reasonix_nb.verification.comparison.evidence import Evidence, Traces
 from reasonix_nb.verification.comparison.holdings import Holding
 from reasonix_nb.verification.comparison.located import Located
 from reasonix_nb.verification.comparison.values import ABSENT, Values, summary
@@ -26,7 +27,8 @@ class Variables:
     values: Values
     traces: Traces
     equal: int = 0
-    pairs: list[str] = field(default_factory=list)
+    pairs: dict[str, str] = field(default_factory=dict)
+    unexplained: list[tuple[str, str]] = field(default_factory=list)
     scratch_gone: list[str] = field(default_factory=list)
     results_deleted: list[str] = field(default_factory=list)
 
@@ -41,31 +43,40 @@ class Variables:
         if len(unchanged) == len(old):
             return
         sides = self.original, self.draft
-        counterparts = Counterparts(old, new, unchanged, sides, self.values, self.traces)
-        for name in (name for name in old if name not in unchanged):
-            yield from self._follow(name, old[name], counterparts)
+        yield from self._follow(Evidence(old, new, unchanged, sides, self.values, self.traces))
 
-    def _follow(self, name: str, node: Node, counterparts: Counterparts) -> Iterator[Located]:
-        if other := counterparts.changed(name):
-            label = name if other.path == name else f"{name} (now {other.path})"
-            for difference in self.values.compare(label, node, other.node):
-                yield self._located(name, other, difference)
-        elif other := counterparts.keeper(name):
-            self.equal += node.kind != "opaque"
-            self.pairs.append(f"{name} -> {other.path}")
-        elif not self.original.flow.is_result(name):
-            self.scratch_gone.append(name)
-        elif why := counterparts.why_not_deleted(name):
-            difference = Difference(None, name, summary(node), ABSENT, detail=why)
-            yield self._located(name, None, difference)
-        else:
-            self.results_deleted.append(name)
+    def _follow(self, known: Evidence) -> Iterator[Located]:
+        taken: set[Holding] = set()
+        for name in sorted(known.keepers, key=lambda name: -_best_match(known, name)):
+            node, keepers = known.old[name], known.keepers[name]
+            if other := counterparts.changed(known, name, taken):
+                taken.add(other)
+                label = name if other.path == name else f"{name} (now {other.path})"
+                for difference in self.values.compare(label, node, other.node):
+                    yield self._located(name, other, difference)
+            elif keepers and not known.original.is_loop_variable(name):
+                self.equal += node.kind != "opaque"
+                self.pairs[name] = keepers[0].path
+            elif not known.original.is_result(name):
+                self.scratch_gone.append(name)
+            elif why := counterparts.why_not_deleted(known, name):
+                difference = Difference(None, name, summary(node), ABSENT, detail=why)
+                yield self._located(name, None, difference)
+            else:
+                self.results_deleted.append(name)
+        lost = [name for name in self.scratch_gone if not known.original.is_loop_variable(name)]
+        self.unexplained = counterparts.unexplained(known, lost, taken)
 
     def _located(self, name: str, other: Holding | None, difference: Difference) -> Located:
         variable = other.variable if other else None
         cell = self.new.set_in.get(variable or "")
         key = "variable", name, difference.column
         return Located(key, self.old.set_in.get(name), cell, difference, variable)
+
+
+def _best_match(known: Evidence, name: str) -> float:
+    """Similar names pair first."""
+    return max((names.similarity(name, each.path) for each in known.edited), default=0)
 
 
 def _data(record: Record, side: Side) -> dict[str, Node]:

@@ -1,0 +1,145 @@
+"""What is known about the variables of both runs, from their last values and from traces."""
+
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
+
+from reasonix_nb.verification.comparison import items, names
+from reasonix_nb.verification.comparison.holdings import Holding, holdings
+from reasonix_nb.verification.comparison.traces import Computed
+from reasonix_nb.verification.comparison.values import Values
+from reasonix_nb.verification.fingerprints import fingerprint, general_kind, kind_of
+from reasonix_nb.verification.record import TAKEN, Node, Trace
+from reasonix_nb.verification.sides import Side
+
+Traces = Callable[[Collection[str], Collection[int]], tuple[Trace, Trace]]
+"""Runs both sides again, tracing these kinds of value, and large ones of these lengths."""
+
+_SEQUENCES = {"sequence", "array", "Series", "column", "Index"}
+_COLLECTIONS = ("list", "tuple", "dict")
+
+
+class Evidence:
+    """The runs are traced only when `before` or `after` is first asked for."""
+
+    def __init__(
+        self,
+        old: dict[str, Node],
+        new: dict[str, Node],
+        unchanged: set[str],
+        sides: tuple[Side, Side],
+        values: Values,
+        traces: Traces,
+    ) -> None:
+        self.old, self.values = old, values
+        self._sides, self._traces = sides, traces
+        self.original, self.draft = (side.flow for side in sides)
+        self._all = holdings(new, values.new_items)
+        self.variables = {each.path: each for each in self._all if not each.parent}
+        self.edited = [each for each in self._all if each.variable not in unchanged]
+        """The draft's values, outside the variables that are as they were."""
+        self._children: dict[Holding | None, list[Holding]] = defaultdict(list)
+        for each in self.edited:
+            self._children[each.parent].append(each)
+        self.keepers = {name: self._find_keepers(name) for name in old if name not in unchanged}
+        """For each other variable, the places that hold its value, the best name first."""
+        self._kept = {each for keepers in self.keepers.values() for each in keepers}
+        self._surplus = Counter(map(fingerprint, new.values()))
+        self._surplus.subtract(map(fingerprint, old.values()))
+
+    def _find_keepers(self, name: str) -> list[Holding]:
+        node, is_result, places = self.old[name], self.original.is_result(name), self._all
+        if is_commonplace(node):
+            # It would be found somewhere by chance.
+            places = [
+                each
+                for each in self.edited
+                if (not each.parent or names.similarity(name, each.path))
+                or (is_result and each.is_in_containers)
+            ]
+        found = (each for each in places if self.values.are_alike(node, each.node))
+        return sorted(
+            found, key=lambda e: (-names.similarity(name, e.path), self.draft.is_result(e.variable))
+        )
+
+    def claim(self, holding: Holding) -> str | None:
+        """The original's variable whose value it is, unless a better place holds that too."""
+        claims = (name for name, keepers in self.keepers.items() if keepers[:1] == [holding])
+        return max(claims, key=lambda name: names.similarity(name, holding.path), default=None)
+
+    def owners(self, holding: Holding) -> set[str]:
+        """The names under which the original had this value, at its end or earlier."""
+        key = fingerprint(holding.node)
+        found = {each.name for each in self.before.bindings if each.value == key}
+        found.update(name for name, node in self.old.items() if fingerprint(node) == key)
+        return found | {name for name, keepers in self.keepers.items() if holding in keepers}
+
+    def is_new(self, holding: Holding) -> bool:
+        """Whether the original never computed it."""
+        node = holding.node
+        if holding in self._kept or self.is_part_of_known(holding) or node in self.before:
+            return False
+        is_collection = node.kind in _COLLECTIONS and not node.blob and not items.shape(node)
+        return not is_collection or any(map(self.is_new, self._children[holding]))
+
+    def is_part_of_known(self, holding: Holding) -> bool:
+        return any(
+            each in self._kept or (each.node.kind not in _COLLECTIONS and each.node in self.before)
+            for each in holding.ancestors
+        )
+
+    def is_duplicate(self, holding: Holding) -> bool:
+        """Whether the draft holds this value in more places than the original did."""
+        key = fingerprint(holding.node)
+        if is_commonplace(holding.node):
+            return False
+        others = (each for each in self.edited if each is not holding and each.is_field)
+        is_elsewhere = any(fingerprint(each.node) == key for each in (*others, *self._unchanged))
+        return is_elsewhere and (bool(holding.parent) or self._surplus[key] > 0)
+
+    @property
+    def _unchanged(self) -> list[Holding]:
+        return [each for each in self.variables.values() if each not in self._children[None]]
+
+    def is_unread(self, holding: Holding) -> bool:
+        """Whether nothing in the draft reads it, so that no output vouches for it."""
+        if holding.parent and holding.is_field:
+            return TAKEN not in self.after.uses(holding.node) or self.is_duplicate(holding)
+        if holding.parent:
+            return self.is_unread(holding.parent)
+        return self.draft.is_unread(holding.variable)
+
+    def took_over(self, node: Node, other: Node) -> bool:
+        """Whether the draft does with `other` something that the original did with `node`."""
+        lost = self.before.uses(node).keys() - self.after.uses(node).keys() - {TAKEN}
+        was, now = self.before.uses(other), self.after.uses(other)
+        return any(now.get(operation, 0) > was.get(operation, 0) for operation in lost)
+
+    @functools.cached_property
+    def _traced(self) -> tuple[Trace, Trace]:
+        nodes = [*(self.old[name] for name in self.keepers), *(each.node for each in self.edited)]
+        kinds = {general_kind(node.kind) for node in nodes}
+        return self._traces(sorted(kinds), sorted(set(map(_length, nodes))))
+
+    @functools.cached_property
+    def before(self) -> Computed:
+        final = holdings(self.old, self.values.old_items)
+        return Computed(self._traced[0], self._sides[0], (each.node for each in final))
+
+    @functools.cached_property
+    def after(self) -> Computed:
+        return Computed(self._traced[1], self._sides[1], ())
+
+
+def _length(node: Node) -> int:
+    return next(filter(None, map(items.shape, (node, *reversed(node.parts.values())))), (0,))[0]
+
+
+def is_commonplace(node: Node) -> bool:
+    return not node.parts and not node.blob and (len(node.text) <= 4 or node.kind == "str")
+
+
+def is_comparable(node: Node, holding: Holding) -> bool:
+    kinds = {kind_of(node), holding.kind}
+    shapes = items.shape(node), items.shape(holding.node)
+    return len(kinds) == 1 or (kinds <= _SEQUENCES and None not in shapes)
