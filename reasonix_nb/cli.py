@@ -159,8 +159,11 @@ def _resumed(notebook: Path) -> "Agent":
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Run both in this folder, instead of each in its own.",
 )
+@click.option("--all", "in_full", is_flag=True, help="List every difference and remark.")
 @_allow_unprotected
-def verify(before: Path, after: Path, folder: Path | None, allow_unprotected: bool) -> None:
+def verify(
+    before: Path, after: Path, folder: Path | None, in_full: bool, allow_unprotected: bool
+) -> None:
     """Compare two notebooks' results. Exits 0 for same, 1 for changed, 3 for unchecked."""
     from reasonix_nb import checks
     from reasonix_nb.ui.terminal import Printer
@@ -168,7 +171,7 @@ def verify(before: Path, after: Path, folder: Path | None, allow_unprotected: bo
     printer = Printer(sys.stdout, sys.stderr)
     settings: dict[str, Any] = {"allow_unprotected": True} if allow_unprotected else {}
     report = checks.verify(before, after, folder=folder, listener=printer, **settings)
-    printer.show(_visible(report.text()), sys.stdout, tinted=False)
+    printer.show(_visible(report.text(in_full=in_full)), sys.stdout, tinted=False)
     sys.exit(_EXIT_BY_VERDICT[report.verdict])
 
 

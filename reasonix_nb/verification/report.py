@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 Verdict = Literal["same", "changed", "unchecked"]
 _MAX_CAUSES = 8
 _MAX_CONSEQUENCES = 2
-_PAGING = "To see them all, read `differences page 1`."
+_MAX_REMARKS = 6
+_MORE = "For the rest, use `reasonix-nb verify --all` or `report.text(in_full=True)`."
+_MORE_FOR_MODEL = "For the rest, read `differences page 1`."
 
 
 class Risk(Struct, frozen=True):
@@ -160,26 +162,28 @@ class Report(Struct, frozen=True):
         columns = ["cell", "variable", "column", "row", "before", "after", "detail"]
         return pd.DataFrame(rows, columns=columns).astype({"cell": "Int64", "row": "Int64"})
 
-    def text(self, *, handles: bool = False) -> str:
+    def text(self, *, handles: bool = False, in_full: bool = False) -> str:
         lines = [f"{self.verdict}: {self.reason} [{self.protection}]", *self.stops(handles)]
-        causes = self.causes
-        for cause, consequences in causes[:_MAX_CAUSES]:
-            lines.append(cause.text(handles))
-            lines += [f"  also {each.text(handles)}" for each in consequences[:_MAX_CONSEQUENCES]]
-            if folded := [each.name(handles) for each in consequences[_MAX_CONSEQUENCES:]]:
-                lines.append(f"  also {listed(folded)}")
-        if self.is_abridged:
-            left = len(causes) - _MAX_CAUSES
-            more = f"{counted(left, 'more cause')}. " if left > 0 else ""
-            lines.append(more + (_PAGING if handles else "`.table` and `--all` list them all."))
-        for title, items in self.remarks(handles):
-            lines.append(f"{title}: {'; '.join(_truncated(items, 6))}")
-        return "\n".join(lines)
+        return "\n".join(
+            lines + (self.listing(handles=handles) if in_full else self._brief(handles))
+        )
 
-    @property
-    def is_abridged(self) -> bool:
-        causes = self.causes
-        return len(causes) > _MAX_CAUSES or any(len(rest) > _MAX_CONSEQUENCES for _, rest in causes)
+    def _brief(self, handles: bool) -> list[str]:
+        lines, causes, remarks = [], self.causes, self.remarks(handles)
+        for cause, rest in causes[:_MAX_CAUSES]:
+            lines.append(cause.text(handles))
+            lines += [f"  also {each.text(handles)}" for each in rest[:_MAX_CONSEQUENCES]]
+            if folded := [each.name(handles) for each in rest[_MAX_CONSEQUENCES:]]:
+                lines.append(f"  also {listed(folded)}")
+        if (left := len(causes) - _MAX_CAUSES) > 0:
+            lines.append(f"and {counted(left, 'more cause')}")
+        lines += [
+            f"{title}: {'; '.join(_truncated(items, _MAX_REMARKS))}" for title, items in remarks
+        ]
+        is_folded = any(len(rest) > _MAX_CONSEQUENCES for _, rest in causes)
+        if left > 0 or is_folded or any(len(items) > _MAX_REMARKS for _, items in remarks):
+            lines.append(_MORE_FOR_MODEL if handles else _MORE)
+        return lines
 
     def listing(self, *, handles: bool = False) -> list[str]:
         """A line for every difference and remark, with nothing folded."""
@@ -199,7 +203,7 @@ class Report(Struct, frozen=True):
         groups = {
             "Edited but never ran": [line.text(handles) for line in self.unrun],
             "Not examined": [gap.text(handles) for gap in self.gaps],
-            "Equal": [self.equal] if self.equal and self.verdict != "same" else [],
+            "Equal": [self.equal] if self.equal and self.verdict == "unchecked" else [],
             "Notes": self.notes,
         }
         return [(title, items) for title, items in groups.items() if items]

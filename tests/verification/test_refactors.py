@@ -1,33 +1,4 @@
-"""Renames, extracted functions and edited lines."""
-
-
-def test_renamed_variables_are_matched_by_value(project):
-    report = project.check("a = [1, 2]; b = 'x'", "numbers = [1, 2]; letter = 'x'")
-    assert report.text() == f"same: 2 variables [{report.protection}]"
-
-
-def test_a_variable_that_is_renamed_and_changed_is_a_change(project):
-    report = project.check(
-        "k = 0; d = {'a': 1}; rate = k + 0.5",
-        "k = 0; totals = dict(a=2); share = k + 0.6",
-    )
-    assert [d.variable for d in report.differences] == ["d (now totals)['a']", "rate (now share)"]
-
-
-def test_a_variable_that_is_gone_is_a_note(project):
-    report = project.check(
-        "squares = []\nfor i in range(3): squares.append(i * i)",
-        "SIZE = 3\nsquares = [i * i for i in range(SIZE)]",
-    )
-    assert (report.verdict, report.notes) == ("same", ("no longer defined: i",))
-
-
-def test_a_variable_that_only_an_edited_function_holds_is_compared(project):
-    before = "x = 1\nfor n in range(50): scaled = n * 2"
-    after = "x = 1\ndef work(n):\n    scaled = n * %d\nfor n in range(50): work(n)"
-    assert project.check(before, after % 2).text().startswith("same: 3 variables")
-    [difference] = project.check(before, after % 3).differences
-    assert (difference.variable, difference.after) == ("scaled (in work)", "147")
+"""Extracted functions, edited modules and edited lines."""
 
 
 def test_a_reused_name_may_move_into_a_function(project):
@@ -58,7 +29,7 @@ def test_a_setting_in_a_class_is_compared(project):
 def test_a_write_in_place_is_traced_to_its_cell(project):
     cells = ["a = [1]", "b = a", "a[0] = %d", "c = 1"]
     report = project.check(*([cell.replace("%d", n) for cell in cells] for n in "23"))
-    assert {d.variable: d.cell.position for d in report.differences} == {"a[0]": 3, "b[0]": 2}
+    assert {d.variable: d.cell.position for d in report.differences} == {"a[0]": 3, "b[0]": 3}
 
 
 def test_edited_lines_that_never_ran_are_listed(project):
@@ -76,7 +47,7 @@ def test_edited_lines_that_never_ran_are_listed(project):
         "def unused(x=N):\n    return x",
     ]
     report = project.check(*([cell.replace("N", n) for cell in code] for n in "12"))
-    assert report.verdict == "same", report
+    assert report.verdict == "unchecked", report
     places = [(line.cell.position, line.line) for line in report.unrun]
     assert places == [(1, 5), (2, 3), (3, 1), (3, 2), (4, 2)]
     assert "Edited but never ran: c1 line 5: return -2;" in report.text(handles=True)

@@ -43,7 +43,7 @@ def test_a_skipped_cell_is_never_run(verify):
 
 def test_an_edit_to_a_skipped_cell_is_reported_as_never_run(verify):
     report = verify(["x = 1", (SKIP, "y = 1\nupload(x)")], ["x = 1", (SKIP, "y = 1\nupload(y)")])
-    assert (report.verdict, unrun(report)) == ("same", ["cell 2 line 2: upload(y)"])
+    assert (report.verdict, unrun(report)) == ("unchecked", ["cell 2 line 2: upload(y)"])
 
 
 def test_so_is_its_deletion(verify):
@@ -74,7 +74,7 @@ def test_an_expected_error_is_the_same_wherever_its_cell_stands(verify, source):
 
 def test_edited_lines_after_an_expected_error_never_ran(verify):
     report = verify([(RAISES, "x = 1\n1 / 0\ny = 1")], [(RAISES, "x = 2 - 1\n1 / 0\ny = 2")])
-    assert (report.verdict, unrun(report)) == ("same", ["cell 1 line 3: y = 2"])
+    assert (report.verdict, unrun(report)) == ("unchecked", ["cell 1 line 3: y = 2"])
 
 
 def test_an_edit_beside_an_expected_syntax_error_never_ran(verify):

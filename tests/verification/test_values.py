@@ -144,7 +144,7 @@ def test_an_equal_value_raises_no_alarm(report, name):
 
 
 def test_only_what_has_no_state_to_read_goes_uncompared(report):
-    assert report.uncompared == ("lock (lock)", "generator (generator)")
+    assert [gap.what for gap in report.gaps] == ["generator (generator) cannot be compared"]
 
 
 def test_the_table_names_the_cell_variable_column_and_first_row(report):

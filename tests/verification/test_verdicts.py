@@ -37,6 +37,7 @@ def test_a_mended_notebook_is_said_to_run_to_its_end(project):
     assert report.verdict == "unchecked"
     assert (report.original.completed, report.draft.completed) == (1, 2)
     assert "The draft runs to its end" in report.text()
+    assert report.reason == "the original fails, and there is nothing to compare with"
 
 
 def test_a_draft_that_fails_is_changed(project):
@@ -61,7 +62,7 @@ def test_what_varies_by_itself_is_unchecked_and_hides_no_other_change(project):
     code = "import os\nnoise = os.urandom(8); print(noise)\nx = %d"
     report = project.check(code % 1)
     assert report.verdict == "unchecked"
-    assert report.uncompared[0].startswith("varies between runs: cell 1 noise")
+    assert report.gaps[0].text().startswith("cell 1 varies between runs of the original: noise")
     assert [d.variable for d in project.check(code % 1, code % 2).differences] == ["x"]
 
 

@@ -55,7 +55,7 @@ def report(check_once):
 def test_files_are_compared_by_content(report, name):
     assert any(d.variable.startswith(f"file changed-{name}") for d in report.differences)
     assert not any(d.variable.startswith(f"file same-{name}") for d in report.differences)
-    assert not report.uncompared
+    assert not report.gaps
 
 
 def test_a_parquet_file_is_compared_as_a_table(report):

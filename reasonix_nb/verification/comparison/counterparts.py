@@ -82,21 +82,48 @@ class _Pair:
     @property
     def is_counterpart(self) -> bool:
         known, other = self._known, self._other
-        if self._keepers and self._similarity <= names.similarity(
-            self._name, self._keepers[0].path
-        ):
-            return False
-        if self._keepers and (claim := known.claim(other)):
-            return names.are_swapped((self._name, self._keepers[0].path), (claim, other.path))
-        if self._is_respelling:
-            return not self._suits_its_value and not shares_only_the_name(known, self._name, other)
-        if not (other.is_field or self._is_named_alike) or known.is_part_of_known(other):
+        if not (other.is_field or self._is_named_alike):
             return False
         if self._keepers:
-            return self._is_named_alike and known.is_unread(other) and self._is_stray
+            return self._is_misplaced
+        if self._is_respelling:
+            return self._is_changed_under_its_name
+        if known.is_part_of_known(other):
+            return False
         if self._was_changed_in_place:
             return True
         return self._is_wrong_result if known.is_unread(other) else self._is_wrong_input
+
+    @property
+    def _is_misplaced(self) -> bool:
+        """The draft holds the value somewhere, but not where it belongs."""
+        known, other, keeper = self._known, self._other, self._keepers[0]
+        is_named_better = self._similarity > names.similarity(self._name, keeper.path)
+        if is_named_better and (claim := known.claim(other)) and not known.is_duplicate(other):
+            return names.are_swapped((self._name, keeper.path), (claim, other.path))
+        if is_named_better and self._is_respelling:
+            return self._is_changed_under_its_name
+        # A model or a table may hold it by the way.
+        is_by_the_way = bool(keeper.parent) and not other.parent and known.is_unread(other)
+        is_suspect = (is_named_better and self._is_named_alike) or (
+            is_by_the_way and self._is_related
+        )
+        return (
+            is_suspect
+            and not known.is_part_of_known(other)
+            and known.is_unread(other)
+            and self._is_stray
+        )
+
+    @property
+    def _is_changed_under_its_name(self) -> bool:
+        return not (
+            self._suits_its_value or shares_only_the_name(self._known, self._name, self._other)
+        )
+
+    @property
+    def _is_related(self) -> bool:
+        return self._has_same_code or (self._is_shaped_alike and self._are_made_together)
 
     @property
     def _is_respelling(self) -> bool:
@@ -131,8 +158,7 @@ class _Pair:
     def _is_wrong_result(self) -> bool:
         known, other = self._known, self._other
         if self._is_stray:
-            is_related = self._has_same_code or (self._is_shaped_alike and self._are_made_together)
-            return self._is_named_alike or is_related or self._is_wrong_input
+            return self._is_named_alike or self._is_related or self._is_wrong_input
         if not self._is_shaped_alike or self._suits_its_value:
             return False
         # The original computed it too, so it is wrong only if it is in the wrong place.

@@ -36,8 +36,8 @@ class Variables:
         old, new = _data(self.old, self.original), _data(self.new, self.draft)
         unchanged = {
             name
-            for name in old.keys() & new.keys()
-            if not self.values.differ(name, old[name], new[name])
+            for name in old
+            if name in new and not self.values.differ(name, old[name], new[name])
         }
         self.equal = sum(old[name].kind != "opaque" for name in unchanged)
         if len(unchanged) == len(old):
@@ -64,7 +64,8 @@ class Variables:
                 yield self._located(name, None, difference)
             else:
                 self.results_deleted.append(name)
-        lost = [name for name in self.scratch_gone if not known.original.is_loop_variable(name)]
+        moved = [name for name in self.pairs if known.keepers[name][0].parent]
+        lost = [n for n in (*self.scratch_gone, *moved) if not known.original.is_loop_variable(n)]
         self.unexplained = counterparts.unexplained(known, lost, taken)
 
     def _located(self, name: str, other: Holding | None, difference: Difference) -> Located:
