@@ -23,6 +23,14 @@ class Duplicate(NamedTuple):
     first_cell: int
     first_line: int
 
+    def message(self, first_cell: str) -> str:
+        """`first_cell` is what the reader calls the cell that holds the earlier code."""
+        where = "this cell" if self.first_cell == self.cell else first_cell
+        return (
+            f"Lines {self.line}-{self.last_line} have the same steps as {where} "
+            f"from line {self.first_line}."
+        )
+
 
 class _Shape(NamedTuple):
     digest: int

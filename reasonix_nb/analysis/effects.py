@@ -16,6 +16,8 @@ class Effects:
     """Each global that must exist beforehand, with the line that first needs it."""
     optional_reads: set[str] = field(default_factory=set)
     """Globals that are read if they exist, and may be undefined."""
+    certain_reads: set[str] = field(default_factory=set)
+    """The reads that no branch, early return or inner function lets it leave out."""
     binds: dict[str, int] = field(default_factory=dict)
     assigns_into: set[str] = field(default_factory=set)
     mutates: set[str] = field(default_factory=set)
@@ -43,6 +45,8 @@ class Step:
     """("a", False) for `b = a`, and ("a", True) for `b = a()`."""
     mentioned: set[str] = field(default_factory=set)
     """Every global that it reads anywhere, even after binding it."""
+    may_define: set[str] = field(default_factory=set)
+    """Names that may exist from here on, although no binding shows it."""
 
 
 class MutationFinder:

@@ -13,6 +13,8 @@ Action = Literal["read", "optional_read", "bind", "delete", "declare"]
 Kind = Literal["notebook", "function", "class", "comprehension"]
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
+_CATCH_NAME_ERROR = frozenset({"NameError", "Exception", "BaseException"})
+
 
 @dataclass(eq=False)
 class Scope:
@@ -37,6 +39,8 @@ class Mention(NamedTuple):
     node: Any
     scope: Scope
     definitely_bound: bool
+    is_guarded: bool = False
+    """Whether an undefined name is no error here."""
 
     def owner(self, name: str | None = None) -> Scope:
         """The scope whose variable this is, or would be if it were called `name`."""
@@ -63,7 +67,7 @@ class Mention(NamedTuple):
 
 
 def mentions(tree: ast.AST) -> tuple[list[Mention], Scope]:
-    walker = _Walker(tree)
+    walker = Walker(tree)
     walker.visit(tree)
     return walker.found, walker.scope
 
@@ -74,7 +78,25 @@ def parameters(function: Function) -> list[ast.arg]:
     return [parameter for parameter in all_parameters if parameter]
 
 
-class _Walker(ast.NodeVisitor):
+def suppressed_by(node: ast.With) -> Iterator[ast.expr]:
+    """The exception types in `with suppress(...)`."""
+    for item in node.items:
+        match item.context_expr:
+            case ast.Call(ast.Name("suppress") | ast.Attribute(_, "suppress"), types):
+                yield from types
+
+
+def _catches_name_error(types: Iterable[ast.expr | None]) -> bool:
+    return any(
+        getattr(each, "id", "") in _CATCH_NAME_ERROR or each is None
+        for caught in types
+        for each in getattr(caught, "elts", [caught])
+    )
+
+
+class Walker(ast.NodeVisitor):
+    """Visits names in the order in which Python evaluates them, and calls `record` for each."""
+
     def __init__(self, tree: ast.AST) -> None:
         self.scope = Scope("notebook", tree)
         self.found: list[Mention] = []
@@ -82,7 +104,8 @@ class _Walker(ast.NodeVisitor):
 
     def record(self, name: str, action: Action, node: ast.AST, scope: Scope | None = None) -> None:
         scope = scope or self.scope
-        self.found.append(Mention(name, action, node, scope, name in scope.definitely_bound))
+        is_bound, is_guarded = name in scope.definitely_bound, self.read_action != "read"
+        self.found.append(Mention(name, action, node, scope, is_bound, is_guarded))
         if action in ("bind", "delete"):
             scope.bound.add(name)
             (scope.definitely_bound.add if action == "bind" else scope.definitely_bound.discard)(
@@ -170,11 +193,14 @@ class _Walker(ast.NodeVisitor):
         self.visit(node.subject)
         self.visit_branches([[], *([case] for case in node.cases)])
 
-    def visit_Try(self, node: ast.Try) -> None:
-        caught = (getattr(handler.type, "id", "") for handler in node.handlers)
-        self.visit_all(node.body, optional="NameError" in caught)
+    def visit_Try(self, node: ast.Try | ast.TryStar) -> None:
+        self.visit_all(node.body, _catches_name_error(handler.type for handler in node.handlers))
         self.visit_branches([node.orelse, *([handler] for handler in node.handlers)])
         self.visit_all(node.finalbody)
+
+    def visit_With(self, node: ast.With) -> None:
+        self.visit_all(node.items)
+        self.visit_all(node.body, _catches_name_error(suppressed_by(node)))
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
         self.visit_all([node.type])
@@ -233,6 +259,7 @@ class _Walker(ast.NodeVisitor):
             self.visit_all(getattr(node, part, None) for part in ("key", "value", "elt"))
 
     visit_AsyncFor = visit_For
+    visit_TryStar = visit_Try
     visit_Nonlocal = visit_Global
     visit_MatchStar = visit_MatchMapping = visit_MatchAs
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef

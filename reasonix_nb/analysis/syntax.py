@@ -12,20 +12,33 @@ from typing import Any
 from reasonix_nb.notebook.cells import Cell
 
 CACHED_SOURCES = 16_384
+WORD = re.compile(r"[^\W\d]\w*")
 TIMEIT_FUNCTION = "<timeit>"
 """The name of the synthetic function that wraps %timeit code, whose assignments are local."""
 EXPANDED = "<expanded>"
 """The synthetic keyword argument for a magic's `{x}` and `$x`, which stay text if undefined."""
 
 AUTOMAGIC = re.compile(
-    r"\s*(?:pip|conda|mamba|uv|ls|ll|cd|pwd|cat|cp|mv|rm|mkdir|env|who|whos|history|run|time|"
-    r"timeit|matplotlib|load_ext|reset|clear)(?: +[^\s=(\[].*)?\s*\Z"
+    r"\s*(alias|alias_magic|autoawait|autocall|automagic|bookmark|cat|cd|clear|code_wrap|colors|"
+    r"conda|config|connect_info|cp|debug|dhist|dirs|doctest_mode|ed|edit|env|gui|hist|history|"
+    r"killbgscripts|ldir|less|l[fklsx]|load|loadpy|(?:re|un)?load_ext|log(?:off|on|start|state|stop)|"
+    r"lsmagic|macro|magic|(?:micro)?mamba|man|matplotlib|mkdir|more|mv|notebook|page|pastebin|pdb|"
+    r"pdef|pdoc|pfile|pinfo2?|pip|popd|pprint|precision|prun|psearch|psource|pushd|pwd|pycat|pylab|"
+    r"qtconsole|quickref|recall|rehashx|rep|rerun|reset|reset_selective|rm|rmdir|run|save|sc|"
+    r"set_env|store|sx|system|tb|time|timeit|unalias|uv|who|who_ls|whos|xdel|xmode|"
+    r"autosave|autoreload|aimport|lprun|mprun|memit|tensorboard|watermark)"
+    r"(?: +[^\s=,(\[].*)?\s*\Z"
 )
-"""A cell of one line may leave out the percent sign."""
+"""A cell of one line may leave out the percent sign, unless a variable has the magic's name."""
 RUNS_PYTHON = frozenset({"time", "timeit", "capture", "prun", "lprun", "mprun", "memit", "debug"})
 
 _TAKES_NAMES = frozenset({"pinfo", "pinfo2", "psource", "pdoc", "pdef", "pfile", "store", "xdel"})
 _OPTIONS = re.compile(r"(?:\s*(?:--[\w-]+|-[tcqo]*[nrp] *\d+|-[lsTDfmuvb] +\S+|-[tcqor]+)(?!\S))*")
+_PROFILED = re.compile(r"-f +(\S+)")
+_TIMEIT_RESULT = re.compile(r"-v +(\w+)")
+_STORE_KEYS = re.compile(r"\s*-[rdz]")
+_COMMENTS_ABOVE_CELL_MAGIC = re.compile(r"\A(?:[ \t]*+(?:#.*+)?\r?\n)++(?=%%)")
+_DATABRICKS_CELL = re.compile(r"\s*%(?:(?:md|md-sandbox|scala|r|sh|fs)(?!\S)|sql\s*?\n)")
 _DOLLAR = re.compile(r"'[^']*'|\$\$|\$([^\W\d]\w*)")
 _REASONIX_ASSIGNMENT = re.compile(r"(\s*[\w.]+\s*=\s*)%reasonix\b")
 _NON_PYTHON_CELL = re.compile(rf"\s*%%(?!(?:{'|'.join(RUNS_PYTHON)})\b)")
@@ -105,11 +118,28 @@ def _parse(source: str, lines_above: int) -> ast.Module:
     try:
         tree = ast.parse(padding + source, "<cell>")
     except SyntaxError:
-        source = _to_python("%" + source.strip() if AUTOMAGIC.match(source) else source)
-        tree = ast.parse(padding + source, "<cell>")
+        try:
+            python = _to_python(_with_percent_signs(source))
+            tree = ast.parse(padding + python, "<cell>")
+        except SyntaxError:
+            # `%sql select ...` is a line to JupySQL, but begins a cell on Databricks.
+            if not source.lstrip().startswith("%sql "):
+                raise
+            python = _to_python(source.replace("%", "%%", 1))
+            tree = ast.parse(padding + python, "<cell>")
+        source = python
     if "get_ipython" in source:
         ast.fix_missing_locations(_MagicInliner().visit(tree))
     return tree
+
+
+def _with_percent_signs(source: str) -> str:
+    """Write automagics, and the cell magics of Databricks and Colab, in IPython's full form."""
+    if AUTOMAGIC.match(source):
+        return re.sub(r"(?=\S)", "%", source, count=1)
+    if _DATABRICKS_CELL.match(source):
+        return source.replace("%", "%%", 1)
+    return _COMMENTS_ABOVE_CELL_MAGIC.sub(lambda above: "\n" * above[0].count("\n"), source)
 
 
 @lru_cache(CACHED_SOURCES)
@@ -135,16 +165,21 @@ class _MagicInliner(ast.NodeTransformer):
         name, line, body = magic_of(node.value) or ("", "", "")
         if name not in RUNS_PYTHON:
             return self.generic_visit(node)
-        line = _OPTIONS.sub("", line, count=1).strip()
         above = node.value.lineno - 1
         if name == "capture":
-            return _parse(body, above + 1).body + _parse_fragment(f"{line} = None", above) or node
-        inner = _parse(line, above).body if name == "time" else _parse_fragment(line, above)
+            output = "".join(word for word in line.split() if not word.startswith("-"))
+            inner = _parse(body, above + 1).body + _parse_fragment(f"{output} = None", above)
+            return inner or node
+        code = _OPTIONS.sub("", line, count=1)
+        options, line = line.removesuffix(code), code.strip()
+        inner = _parse_fragment(";".join(_PROFILED.findall(options)), above)
+        inner += _parse(line, above).body if name == "time" else _parse_fragment(line, above)
         inner += _parse(body, above + 1).body
         if name == "timeit" and inner:
             function: Any = _parse_fragment("def timed(): pass", above)[0]
             function.name, function.body = TIMEIT_FUNCTION, inner
-            inner = [function]
+            result = "".join(_TIMEIT_RESULT.findall(options))
+            inner = [function, *_parse_fragment(f"{result} = None", above)]
         if isinstance(node, ast.Expr):
             return inner or node
         if name == "time" and inner and isinstance(last := inner[-1], ast.Expr):
@@ -158,6 +193,8 @@ class _MagicInliner(ast.NodeTransformer):
         if not (magic := magic_of(node)):
             return self.generic_visit(node)
         name, line, _ = magic
+        if name == "store" and _STORE_KEYS.match(line):
+            return node
         texts = (
             _OPTIONS.sub("", line, count=1).split()
             if name in _TAKES_NAMES

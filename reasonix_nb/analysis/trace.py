@@ -43,6 +43,8 @@ class CellTrace:
     """Names that it needs and that nothing above defines, with the line."""
     maybe_missing: dict[str, int] = field(default_factory=dict)
     """The same for the methods and callbacks that it mentions, which it may not call."""
+    certainly_missing: set[str] = field(default_factory=set)
+    """Those of `missing` whose use no branch or uncalled inner function can leave out."""
     unseeded: list[tuple[int, str]] = field(default_factory=list)
     """The line and the function of each unseeded random call."""
 
@@ -99,12 +101,17 @@ class Trace:
             self._unbind(name)
             self._write(name, None, traced)
 
-    def _reachable_effects(self, step: Step, only_called: bool = False) -> Iterator[Effects]:
+    def _reachable_effects(
+        self, step: Step, only_called: bool = False, only_certain: bool = False
+    ) -> Iterator[Effects]:
         """The statement's own effects, then those of the notebook's functions that it may call."""
         pending, seen = [step.now], set()
         while pending:
             yield (effects := pending.pop())
-            for name in (*effects.reads, *effects.optional_reads):
+            names = (
+                effects.certain_reads if only_certain else (*effects.reads, *effects.optional_reads)
+            )
+            for name in names:
                 definition = self._objects[name].definition if name in self._objects else None
                 if not definition or id(definition) in seen:
                     continue
@@ -138,7 +145,7 @@ class Trace:
                 yield from value.names
 
     def _record_missing(self, step: Step, reachable: list[Effects], traced: CellTrace) -> None:
-        if ANYTHING in self._objects:
+        if ANYTHING in self._objects or ANYTHING in step.now.binds:
             return
         for effects in reachable:
             for name, line in effects.reads.items():
@@ -154,6 +161,10 @@ class Trace:
                     )
                     missing = traced.missing if is_called else traced.maybe_missing
                     missing.setdefault(name, step.line)
+                if name in traced.missing and name in effects.certain_reads:
+                    called = self._reachable_effects(step, only_called=True, only_certain=True)
+                    if any(e is effects for e in called):
+                        traced.certainly_missing.add(name)
 
     def _record_randomness(
         self,
