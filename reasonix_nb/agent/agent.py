@@ -105,8 +105,12 @@ class Agent:
         return self._run(task, verify, pro, harvest)
 
     def refactor(self, *, pro: bool = False, harvest: bool = False) -> Turn:
-        """Clean up the whole notebook, with lint's findings as the brief. Always verified."""
-        found = [f"\n- {each.cell_id}: {each.message}" for each in self._findings()]
+        """Clean up the whole notebook, briefed with lint's safe findings. Always verified."""
+        from reasonix_nb.analysis.brief import refactor_brief
+
+        workspace = self._session.read().workspace
+        checks.require_python(workspace.document.language)
+        found = [f"\n- {line}" for line in refactor_brief(workspace.cells())]
         brief = " Lint found:" + "".join(found[:_MOST_FINDINGS]) if found else ""
         task = Task(PROMPTS["refactor"].format(findings=brief), self._editing_mode())
         return self._run(task, True, pro, harvest)
