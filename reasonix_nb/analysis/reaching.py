@@ -76,6 +76,8 @@ class _Follower(Walker):
         self.statement: ast.AST | None = None
         self.sources: dict[ast.AST, State] = defaultdict(frozenset)
         self.definitions: dict[str, list[ast.AST]] = {}
+        self.sure_functions: set[str] = set()
+        """The names that can hold nothing but their definition."""
         self.methods: dict[ast.AST, list[ast.AST]] = {}
         """For every function and class met so far, the functions that a use of it can call."""
         self.kept: dict[ast.AST, None] = {}
@@ -94,7 +96,9 @@ class _Follower(Walker):
     def record(self, name: str, action: Action, node: ast.AST, scope: Scope | None = None) -> None:
         if action == "declare" or (node, name, action == "bind") not in self.globals:
             return
-        if action != "bind":
+        if action == "bind":
+            self.sure_functions.discard(name)
+        else:
             self.keep_definitions(name, node)
         if name != self.name:
             return
@@ -242,6 +246,8 @@ class _Follower(Walker):
         else:
             earlier = [] if node is self.statement else self.definitions.get(name, [])
             self.definitions[name] = list(dict.fromkeys([*earlier, node]))
+            if node is self.statement:
+                self.sure_functions.add(name)
             self.results.clear()
             self.change(self.state)
 
@@ -265,8 +271,10 @@ class _Follower(Walker):
         self.apply_hidden_bindings(node)
         if isinstance(node.func, ast.Name) and (node.func, node.func.id, False) in self.globals:
             definitions = filter(_runs_when_called, self.definitions.get(node.func.id, []))
-            if branches := [[function] for function in definitions]:
-                self.branch(*branches, run=self.call)
+            branches = [[function] for function in definitions]
+            if not branches or node.func.id not in self.sure_functions:
+                branches.append([])
+            self.branch(*branches, run=self.call)
 
     def visit_ListComp(self, node: Any) -> None:
         self.immediate.add(node.generators[0].iter)

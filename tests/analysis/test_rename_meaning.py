@@ -75,6 +75,7 @@ def test_a_use_that_stays_is_reported():
         ["class C:\n    def m(self): return sum", "c = C()", "sum = 1"],
         ["later = (sum(row) for row in rows)", "sum = 1"],
         ["from counters import *", "sum += 1"],
+        ["def f():\n    global sum\n    sum = 1", "if a: f = g", "f()", "sum"],
         ["from numpy import *", "def f():\n    global sum\n    del sum", "f()", "sum = 1"],
         ["for n in ns:\n    if n: f()\n    def f():\n        global sum\n        sum = 1", "sum"],
         ["from numpy import *", "sum = 1\ndel sum", "sum(xs)"],
