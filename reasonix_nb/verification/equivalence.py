@@ -62,6 +62,7 @@ class Equivalence:
         self._constants = _constants(original), _constants(draft)
         trees = (*original.trees, *original.file_trees)
         self._old_names = {name for tree in trees for name in _identifiers(tree)}
+        self._variables = _variables(original), _variables(draft)
         self._shapes: dict[tuple[Unit, bool], _Shape] = {}
 
     def holds(self, old: Unit, new: Unit, alone: bool) -> bool:
@@ -76,6 +77,9 @@ class Equivalence:
         renamed = {now for was, now in pairs if was != now}
         if not renamed or not is_one_to_one:
             return is_one_to_one
+        changes = (pair for pair in pairs if pair[0] != pair[1])
+        if not all(was in self._variables[0] and now in self._variables[1] for was, now in changes):
+            return False
         # A name that the original could have used in this place is another variable.
         taken = self._old_names - _locals(new) | _locals(old)
         return taken.isdisjoint(renamed)
@@ -123,6 +127,13 @@ def _identifiers(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         if name := getattr(node, _NAME_FIELDS.get(type(node), ""), None):
             yield name
+
+
+def _variables(side: Side) -> set[str]:
+    """The names that its own code defines, unlike builtins and imports, which cannot be renamed."""
+    nodes = (node for tree in (*side.trees, *side.file_trees) for node in ast.walk(tree))
+    defining = (node for node in nodes if not isinstance(getattr(node, "ctx", None), ast.Load))
+    return {getattr(node, _NAME_FIELDS.get(type(node), ""), "") for node in defining}
 
 
 def _locals(unit: Unit) -> set[str]:

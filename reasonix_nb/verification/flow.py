@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from reasonix_nb.analysis import calls
-from reasonix_nb.analysis.steps import ANYTHING, WORD, steps_of
+from reasonix_nb.analysis.steps import ANYTHING, steps_of
+from reasonix_nb.analysis.syntax import WORD
 from reasonix_nb.analysis.trace import Trace
 from reasonix_nb.notebook.cells import Cell
 from reasonix_nb.verification.statements import head, names

@@ -204,6 +204,12 @@ class Snapshots:
             return self.node(HANDLE)
         if isinstance(value, types.GeneratorType) and not value.gi_frame:
             return self.node(kind, "exhausted")
+        if (
+            isinstance(value, tuple)
+            and hasattr(value, "_fields")
+            and not hasattr(value, "__dict__")
+        ):
+            return self.fields(kind, dict(zip(value._fields, value)))
         if isinstance(value, re.Match):
             return self.fields(kind, {"regs": value.regs, "string": value.string})
         return self._state(kind, value)

@@ -13,7 +13,7 @@ from reasonix_nb.verification.comparison.evidence import Evidence, is_commonplac
 from reasonix_nb.verification.comparison.holdings import Holding
 from reasonix_nb.verification.comparison.reuse import shares_only_the_name
 from reasonix_nb.verification.fingerprints import fingerprint, kind_of
-from reasonix_nb.verification.record import Node
+from reasonix_nb.verification.record import TAKEN, Node
 
 _NUMBER = re.compile(r"\b\d[\d._]*")
 
@@ -46,13 +46,25 @@ def why_not_deleted(known: Evidence, name: str) -> str:
     if not is_commonplace(node) and known.after.has_key(fingerprint(node)):
         return "the draft computes it, but does not keep it"
     for each in known.after.bindings:
-        is_new = each.kind == kind_of(node) and not known.before.has_key(each.value)
-        if each.function and each.how == "discarded" and (each.name == name or is_new):
+        if each.how == "discarded" and each.name != "_" and each.kind == kind_of(node):
             return f"the draft does not keep it, and {each.function} drops its {each.name}"
-    for other in known.variables.values():
-        if other in known.edited and known.draft.is_result(other.path) and known.is_new(other):
+    for other in known.edited:
+        if (
+            other.is_field
+            and known.draft.is_result(other.variable)
+            and _is_new_result(known, node, other)
+        ):
             return f"the draft does not keep it, and has a new result, {other.path}"
     return ""
+
+
+def _is_new_result(known: Evidence, node: Node, other: Holding) -> bool:
+    """One that the original neither named nor showed, and that could be meant for `node`."""
+    if not other.is_in_containers or known.owners(other):
+        return False
+    return known.is_new(other) or (
+        is_comparable(node, other) and not known.before.uses(other.node).keys() - {TAKEN}
+    )
 
 
 def unexplained(known: Evidence, lost: list[str], taken: set[Holding]) -> list[tuple[str, str]]:
@@ -82,7 +94,7 @@ class _Pair:
     @property
     def is_counterpart(self) -> bool:
         known, other = self._known, self._other
-        if not (other.is_field or self._is_named_alike):
+        if other.is_internal or not (other.is_field or self._is_named_alike):
             return False
         if self._keepers:
             return self._is_misplaced
@@ -173,10 +185,11 @@ class _Pair:
     @property
     def _is_wrong_input(self) -> bool:
         known, node, other = self._known, self._node, self._other
-        if not known.is_new(other):
-            return (
-                self._is_shaped_alike and node in known.after and known.took_over(node, other.node)
+        if not self._is_stray:
+            is_interchangeable = (
+                self._is_shaped_alike and node.parts.keys() == other.node.parts.keys()
             )
+            return is_interchangeable and node in known.after and known.took_over(node, other.node)
         if known.original.is_result(self._name) and (
             self._similarity >= 0.5 or self._has_same_code
         ):

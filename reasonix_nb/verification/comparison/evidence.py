@@ -55,7 +55,7 @@ class Evidence:
                 each
                 for each in self.edited
                 if (not each.parent or names.similarity(name, each.path))
-                or (is_result and each.is_in_containers)
+                or (is_result and (each.is_in_containers or not each.parent.parent))
             ]
         found = (each for each in places if self.values.are_alike(node, each.node))
         return sorted(

@@ -47,8 +47,13 @@ class Holding:
         """Whether it has a name of its own: a variable, a dictionary's entry or an attribute."""
         return not self.parent or self.parent.kind not in ("sequence", "column", "array", *_TABLES)
 
+    @property
+    def is_internal(self) -> bool:
+        """Whether it is in the part of an object's state that has no names."""
+        return ".(" in self.path
+
     def inner(self, step: str, node: Node) -> "Holding":
-        is_named = any(character.isalpha() for character in step) and not step.startswith(".(")
+        is_named = any(character.isalpha() for character in step)
         return Holding(
             self.variable, self.path + step, step if is_named else self.label, node, self
         )

@@ -57,6 +57,9 @@ def _is_repurposed(known: Evidence, name: str, own: Holding) -> bool:
     is_other_kind = not is_comparable(node, own)
     if not claim and not (is_other_kind and own.node in known.before):
         return False
+    # Values that have only changed places among the original's names are not renames.
+    if claim in known.variables or any(not k.parent and k.path in known.old for k in keepers[:1]):
+        return False
     if keepers:
         return not (claim and names.are_swapped((name, keepers[0].path), (claim, own.path)))
     return not known.is_unread(own) and (is_other_kind or node in known.after)
