@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-import io
+import functools
 import itertools
 import threading
 from collections.abc import Callable
@@ -25,6 +25,11 @@ _TRACED = (
 )
 _Value = TypeVar("_Value")
 _sites = itertools.count()
+
+
+@functools.cache
+def _kind(cls: type) -> str:
+    return fingerprints.general_kind(cls.__name__)
 
 
 class Site(NamedTuple):
@@ -50,11 +55,12 @@ class Recorder:
 
     def see(self, site: Any, value: Any) -> None:
         """`site` has the fields of a `Site`."""
+        if _kind(type(value)) not in self._kinds:
+            return
         spent = self._spent.get(site[0], 0)
         if spent < MAX_ITEMS:
             self._spent[site[0]] = spent + MAX_ITEMS // MAX_VISITS + self._take(Site(*site), value)
-        # Holding a file would keep it from being closed.
-        elif not isinstance(value, io.IOBase):
+        else:
             self._last[site[0]] = site, value
 
     def end_statement(self) -> None:
@@ -65,9 +71,9 @@ class Recorder:
 
     def _take(self, site: Site, value: Any) -> int:
         """Returns how many items it had to read."""
-        kind = fingerprints.general_kind(type(value).__name__)
+        kind = _kind(type(value))
         is_free = threading.current_thread() is threading.main_thread() and not self._snapshots.busy
-        if kind not in self._kinds or not is_free or self._is_too_large(kind, value):
+        if not is_free or self._is_too_large(kind, value):
             return 0
         node, trace = self._snapshots.take(value, "", limit=-1), self._trace
         key = fingerprints.fingerprint(node)

@@ -27,9 +27,8 @@ def changed(known: Evidence, name: str, taken: set[Holding]) -> Holding | None:
         return None
     others = [
         each
-        for each in known.edited
-        if each is not own and each not in keepers and is_comparable(node, each)
-        if not known.draft.is_loop_variable(each.variable) and each.path not in known.old
+        for each in known.candidates
+        if is_comparable(node, each) and each not in keepers
         if taken.isdisjoint([each, *each.ancestors]) and not _is_part_of(keepers, each)
     ]
     others.sort(key=lambda each: -names.similarity(name, each.path))
@@ -89,12 +88,15 @@ class _Pair:
         self._node, self._keepers = known.old[name], known.keepers[name]
         self._similarity = names.similarity(name, other.path)
         self._is_named_alike = self._similarity >= 0.5 or names.has_same_noun(name, other.label)
-        self._is_shaped_alike = _has_same_structure(self._node, other.node)
+
+    @property
+    def _is_shaped_alike(self) -> bool:
+        return _has_same_structure(self._node, self._other.node)
 
     @property
     def is_counterpart(self) -> bool:
         known, other = self._known, self._other
-        if other.is_internal or not (other.is_field or self._is_named_alike):
+        if not (other.is_field or self._is_named_alike):
             return False
         if self._keepers:
             return self._is_misplaced
@@ -194,10 +196,15 @@ class _Pair:
             self._similarity >= 0.5 or self._has_same_code
         ):
             return True
-        return self._is_shaped_alike and (
-            known.values.share_most(node, other.node)
-            or known.took_over(node, other.node)
-            or (self._is_named_alike and self._has_same_code)
+        # Two texts can mean the same, as two spellings of a query do.
+        return (
+            node.kind != "str"
+            and self._is_shaped_alike
+            and (
+                known.values.share_most(node, other.node)
+                or known.took_over(node, other.node)
+                or (self._is_named_alike and self._has_same_code)
+            )
         )
 
     @property

@@ -38,48 +38,76 @@ class Evidence:
         self.variables = {each.path: each for each in self._all if not each.parent}
         self.edited = [each for each in self._all if each.variable not in unchanged]
         """The draft's values, outside the variables that are as they were."""
+        self.candidates = [
+            each
+            for each in self.edited
+            if not (
+                each.is_internal or each.path in old or self.draft.is_loop_variable(each.variable)
+            )
+        ]
+        """Those that may be a variable of the original under a new name."""
         self._children: dict[Holding | None, list[Holding]] = defaultdict(list)
-        for each in self.edited:
+        self._by_outline: dict[object, list[Holding]] = defaultdict(list)
+        for each in self._all:
             self._children[each.parent].append(each)
+            self._by_outline[_outline(each.node)].append(each)
+        self._unchanged = unchanged
         self.keepers = {name: self._find_keepers(name) for name in old if name not in unchanged}
         """For each other variable, the places that hold its value, the best name first."""
-        self._kept = {each for keepers in self.keepers.values() for each in keepers}
-        self._surplus = Counter(map(fingerprint, new.values()))
+        self._kept: dict[Holding, list[str]] = defaultdict(list)
+        for name, keepers in self.keepers.items():
+            for each in keepers:
+                self._kept[each].append(name)
+        fields = (each for each in self.edited if each.parent and each.is_field)
+        self._copies = Counter(each.key for each in (*fields, *self.variables.values()))
+        self._surplus = Counter(each.key for each in self.variables.values())
         self._surplus.subtract(map(fingerprint, old.values()))
+        self.is_new = functools.cache(self._is_new)
 
     def _find_keepers(self, name: str) -> list[Holding]:
-        node, is_result, places = self.old[name], self.original.is_result(name), self._all
+        node = self.old[name]
+        places = self._by_outline.get(_outline(node), [])
         if is_commonplace(node):
-            # It would be found somewhere by chance.
-            places = [
-                each
-                for each in self.edited
-                if (not each.parent or names.similarity(name, each.path))
-                or (is_result and (each.is_in_containers or not each.parent.parent))
-            ]
+            places = [each for each in places if self._is_put_there(name, each)]
+        if any(each.node.digest == node.digest for each in places):
+            places = [e for e in places if e.node.digest == node.digest or e.node.kind != node.kind]
         found = (each for each in places if self.values.are_alike(node, each.node))
         return sorted(
             found, key=lambda e: (-names.similarity(name, e.path), self.draft.is_result(e.variable))
         )
 
+    def _is_put_there(self, name: str, place: Holding) -> bool:
+        """A commonplace value would be found somewhere by chance."""
+        if place.variable in self._unchanged:
+            return False
+        if not place.parent or names.similarity(name, place.path):
+            return True
+        return self.original.is_result(name) and (place.is_in_containers or not place.parent.parent)
+
     def claim(self, holding: Holding) -> str | None:
         """The original's variable whose value it is, unless a better place holds that too."""
-        claims = (name for name, keepers in self.keepers.items() if keepers[:1] == [holding])
+        claims = (name for name in self._kept.get(holding, ()) if self.keepers[name][0] is holding)
         return max(claims, key=lambda name: names.similarity(name, holding.path), default=None)
 
     def owners(self, holding: Holding) -> set[str]:
         """The names under which the original had this value, at its end or earlier."""
-        key = fingerprint(holding.node)
-        found = {each.name for each in self.before.bindings if each.value == key}
-        found.update(name for name, node in self.old.items() if fingerprint(node) == key)
-        return found | {name for name, keepers in self.keepers.items() if holding in keepers}
+        return {*self._old_names.get(holding.key, ()), *self._kept.get(holding, ())}
 
-    def is_new(self, holding: Holding) -> bool:
+    @functools.cached_property
+    def _old_names(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for each in self.before.bindings:
+            found[each.value].append(each.name)
+        for name, node in self.old.items():
+            found[fingerprint(node)].append(name)
+        return found
+
+    def _is_new(self, holding: Holding) -> bool:
         """Whether the original never computed it."""
         node = holding.node
         if holding in self._kept or self.is_part_of_known(holding) or node in self.before:
             return False
-        is_collection = node.kind in _COLLECTIONS and not node.blob and not items.shape(node)
+        is_collection = node.kind in _COLLECTIONS and not node.blob and not holding.shape
         return not is_collection or any(map(self.is_new, self._children[holding]))
 
     def is_part_of_known(self, holding: Holding) -> bool:
@@ -90,16 +118,9 @@ class Evidence:
 
     def is_duplicate(self, holding: Holding) -> bool:
         """Whether the draft holds this value in more places than the original did."""
-        key = fingerprint(holding.node)
-        if is_commonplace(holding.node):
-            return False
-        others = (each for each in self.edited if each is not holding and each.is_field)
-        is_elsewhere = any(fingerprint(each.node) == key for each in (*others, *self._unchanged))
-        return is_elsewhere and (bool(holding.parent) or self._surplus[key] > 0)
-
-    @property
-    def _unchanged(self) -> list[Holding]:
-        return [each for each in self.variables.values() if each not in self._children[None]]
+        is_elsewhere = self._copies[holding.key] > holding.is_field
+        is_extra = bool(holding.parent) or self._surplus[holding.key] > 0
+        return is_elsewhere and is_extra and not is_commonplace(holding.node)
 
     def is_unread(self, holding: Holding) -> bool:
         """Whether nothing in the draft reads it, so that no output vouches for it."""
@@ -131,6 +152,13 @@ class Evidence:
         return Computed(self._traced[1], self._sides[1], ())
 
 
+def _outline(node: Node) -> object:
+    """Equal for any two values that can be alike, so that few need comparing."""
+    if (shape := items.shape(node)) is not None:
+        return shape
+    return (node.kind, node.text) if node.parts or node.blob else fingerprint(node)
+
+
 def _length(node: Node) -> int:
     return next(filter(None, map(items.shape, (node, *reversed(node.parts.values())))), (0,))[0]
 
@@ -141,5 +169,5 @@ def is_commonplace(node: Node) -> bool:
 
 def is_comparable(node: Node, holding: Holding) -> bool:
     kinds = {kind_of(node), holding.kind}
-    shapes = items.shape(node), items.shape(holding.node)
-    return len(kinds) == 1 or (kinds <= _SEQUENCES and None not in shapes)
+    is_flat = kinds <= _SEQUENCES and holding.shape is not None and items.shape(node) is not None
+    return len(kinds) == 1 or is_flat

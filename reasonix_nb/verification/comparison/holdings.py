@@ -2,11 +2,12 @@
 
 import ast
 import contextlib
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from reasonix_nb.verification.comparison.items import Items
-from reasonix_nb.verification.fingerprints import kind_of
+from reasonix_nb.verification.comparison.items import Items, shape
+from reasonix_nb.verification.fingerprints import fingerprint, kind_of
 from reasonix_nb.verification.record import COLUMNS, HANDLE, INDEX, Node
 
 MAX_DEPTH = 5
@@ -26,7 +27,15 @@ class Holding:
     node: Node
     parent: "Holding | None" = None
 
-    @property
+    @functools.cached_property
+    def key(self) -> str:
+        return fingerprint(self.node)
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...] | None:
+        return shape(self.node)
+
+    @functools.cached_property
     def kind(self) -> str:
         is_column = self.parent and self.parent.node.kind == "DataFrame"
         return "column" if is_column else kind_of(self.node)
@@ -49,8 +58,8 @@ class Holding:
 
     @property
     def is_internal(self) -> bool:
-        """Whether it is in the part of an object's state that has no names."""
-        return ".(" in self.path
+        """Whether it is in an object's private or unnamed state."""
+        return bool(self.parent) and (".(" in self.path or "._" in self.path)
 
     def inner(self, step: str, node: Node) -> "Holding":
         is_named = any(character.isalpha() for character in step)

@@ -6,11 +6,12 @@ import re
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(2**16)
 def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower() for word in _WORD.findall(name))
 
 
+@functools.lru_cache(2**16)
 def _is_same_word(one: str, other: str) -> bool:
     """`pred`, `preds` and `predictions` are one word."""
     short, long = sorted((one, other), key=len)
@@ -22,6 +23,7 @@ def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
     return sum(any(_is_same_word(word, each) for each in other) for word in one)
 
 
+@functools.lru_cache(2**16)
 def similarity(name: str, path: str) -> float:
     """From 0 to 1. `path` may lead into a container, as `scores['test']` does."""
     one, other = words(name), words(path)

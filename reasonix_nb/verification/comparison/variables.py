@@ -77,7 +77,8 @@ class Variables:
 
 def _best_match(known: Evidence, name: str) -> float:
     """Similar names pair first."""
-    return max((names.similarity(name, each.path) for each in known.edited), default=0)
+    fields = (each for each in known.candidates if each.is_field and not known.keepers[name])
+    return max((names.similarity(name, each.path) for each in fields), default=0)
 
 
 def _data(record: Record, side: Side) -> dict[str, Node]:
