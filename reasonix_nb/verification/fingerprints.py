@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import re
 
@@ -16,6 +17,7 @@ def is_number(node: Node) -> bool:
     return not node.blob and bool(_NUMBER.fullmatch(node.kind))
 
 
+@functools.cache
 def general_kind(name: str) -> str:
     """One word for a node's kind or a type's name, whatever the dtype."""
     if _NUMBER.fullmatch(name):

@@ -79,3 +79,12 @@ def test_echoes_and_timings_may_come_and_go(project):
         project.check(lines, [line.removeprefix("%time ") + ";" for line in lines]).verdict
         == "same"
     )
+
+
+def test_startup_files_are_run(project, monkeypatch):
+    startup = project.root / "ipython" / "profile_default" / "startup"
+    startup.mkdir(parents=True)
+    (startup / "00-broken.py").write_text("1 / 0")
+    (startup / "10-rate.py").write_text("RATE = 3")
+    monkeypatch.setenv("IPYTHONDIR", str(project.root / "ipython"))
+    assert project.check("x = RATE * 2", "x = RATE + 3").reason == "1 variable"

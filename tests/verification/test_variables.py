@@ -108,6 +108,14 @@ WRONG = {
         "ordered = sorted(readings)\nprint(ordered[-1])",
         "def last(a):\n    return a.pop()\nz = sorted(readings)\nprint(last(z))",
     ),
+    "copy_changed_instead_of_the_variable": (
+        "rows = list(readings)\nrows.sort()\nprint(rows)",
+        "def order(a):\n    a = a[:]\n    a.sort()\n    print(a)\nz = readings[:]\norder(z)",
+    ),
+    "renamed_variable_overwritten": (
+        "ordered = sorted(readings)\nprint(ordered)\nprint(readings[:2])",
+        "z = sorted(readings)\nprint(z)\nz = readings[:2]\nprint(z)",
+    ),
     "tuple_not_unpacked": (
         "ordered = sorted(readings)",
         "def order():\n    return sorted(readings), readings[:2]\nordered = order()",

@@ -205,9 +205,13 @@ def _statsmodels(snapshots: Snapshots, value: Any) -> Node | None:
 
 
 def _sklearn(snapshots: Snapshots, value: Any) -> Node | None:
-    if not hasattr(value, "refit_time_"):
-        return None
-    return snapshots.fields(type(value).__name__, {**vars(value), "refit_time_": None})
+    kind = type(value).__name__
+    if is_a(value, "sklearn.pipeline", "Pipeline"):
+        # Steps may be renamed, as variables may.
+        return snapshots.fields(kind, {**vars(value), "steps": [step for _, step in value.steps]})
+    if hasattr(value, "refit_time_"):
+        return snapshots.fields(kind, {**vars(value), "refit_time_": None})
+    return None
 
 
 def _plotly(snapshots: Snapshots, value: Any) -> Node | None:

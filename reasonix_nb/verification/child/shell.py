@@ -34,7 +34,8 @@ from .watcher import Watcher
 
 _VALUE = "application/x-reasonix-value"
 _COMPARED_BY_VALUE = {"pandas", "numpy", "polars", "sklearn", "statsmodels", "plotly", "ipywidgets"}
-_HAVE_DISPLAY_OPTIONS = ("DataFrame", "Series", " array")
+# Display options or step names can change how these are shown, with their values the same.
+_SHOWN_WITH_MORE = ("DataFrame", "Series", " array", "Pipeline")
 _HISTORY = re.compile(r"_{1,3}|_i{1,3}|_i?\d+|__\w+__|_exit_code")
 # A syntax error ends with its place, which moves when a cell or a line is added above.
 _CELL_NAME = re.compile(r" \(<ipython-input-[^>]*>, line \d+\)$")
@@ -57,8 +58,8 @@ class _Formatter(DisplayFormatter):
         packages = libraries.packages(obj)
         if packages[0] == "builtins" or packages[0] in _COMPARED_BY_VALUE:
             node = take(obj, name)
-            has_options = node.kind.endswith(_HAVE_DISPLAY_OPTIONS) or node.kind == "opaque"
-            return {_VALUE: node, "text/plain": repr(obj) if has_options else ""}, {}
+            needs_text = node.kind.endswith(_SHOWN_WITH_MORE) or node.kind == "opaque"
+            return {_VALUE: node, "text/plain": repr(obj) if needs_text else ""}, {}
         data, metadata = super().format(obj, include, exclude)
         if data.keys() == {"text/plain"}:
             data[_VALUE] = take(obj, name)
@@ -96,6 +97,7 @@ class RecordingShell(InteractiveShell):
     snapshots: Snapshots
     watcher: Watcher
     display_formatter: _Formatter
+    _startup_files: list[Path]
     _loop: asyncio.AbstractEventLoop
     cell = 0
     last_statement: ast.stmt | None = None
@@ -111,6 +113,9 @@ class RecordingShell(InteractiveShell):
             separate_in="",
         )
         shell.record, shell.snapshots = record, snapshots
+        home = Path(os.environ.get("IPYTHONDIR") or "~/.ipython").expanduser()
+        startup = (home / "profile_default" / "startup").glob("*")
+        shell._startup_files = sorted(path for path in startup if path.suffix in (".py", ".ipy"))
         shell._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(shell._loop)
         warnings.showwarning = shell._warned
@@ -135,6 +140,7 @@ class RecordingShell(InteractiveShell):
         self._loop.run_until_complete(self._run_cells(job.cells))
 
     async def _run_cells(self, cells: list[str]) -> None:
+        self._run_startup_files()
         held = {name: id(value) for name, value in self.user_ns.items()}
         for self.cell, code in enumerate(cells):
             marks.log_event(f"cell {self.cell}")
@@ -146,6 +152,17 @@ class RecordingShell(InteractiveShell):
                     held[name], self.record.set_in[name] = id(value), self.cell
             if self.record.failure or self.record.exited_in is not None:
                 return
+
+    def _run_startup_files(self) -> None:
+        """As in a kernel, their errors stop nothing and their names are not the notebook's."""
+        for path in self._startup_files:
+            with contextlib.suppress(Exception), capture_output():
+                if path.suffix == ".ipy":
+                    self.safe_execfile_ipy(path, raise_exceptions=True)
+                else:
+                    self.safe_execfile(path, self.user_ns, raise_exceptions=True)
+        self.user_ns_hidden.update(self.user_ns)
+        self.record.failure, self.record.errors = None, []
 
     async def _run_in_loop(self, code: str) -> None:
         """As ipykernel does: the loop is running, and has its turn between cells."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import functools
 import itertools
 import threading
 from collections.abc import Callable
@@ -25,11 +24,6 @@ _TRACED = (
 )
 _Value = TypeVar("_Value")
 _sites = itertools.count()
-
-
-@functools.cache
-def _kind(cls: type) -> str:
-    return fingerprints.general_kind(cls.__name__)
 
 
 class Site(NamedTuple):
@@ -55,7 +49,7 @@ class Recorder:
 
     def see(self, site: Any, value: Any) -> None:
         """`site` has the fields of a `Site`."""
-        if _kind(type(value)) not in self._kinds:
+        if fingerprints.general_kind(type(value).__name__) not in self._kinds:
             return
         spent = self._spent.get(site[0], 0)
         if spent < MAX_ITEMS:
@@ -71,7 +65,7 @@ class Recorder:
 
     def _take(self, site: Site, value: Any) -> int:
         """Returns how many items it had to read."""
-        kind = _kind(type(value))
+        kind = fingerprints.general_kind(type(value).__name__)
         is_free = threading.current_thread() is threading.main_thread() and not self._snapshots.busy
         if not is_free or self._is_too_large(kind, value):
             return 0

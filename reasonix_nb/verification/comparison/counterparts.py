@@ -11,7 +11,7 @@ import re
 from reasonix_nb.verification.comparison import items, names
 from reasonix_nb.verification.comparison.evidence import Evidence, is_commonplace, is_comparable
 from reasonix_nb.verification.comparison.holdings import Holding
-from reasonix_nb.verification.comparison.reuse import shares_only_the_name
+from reasonix_nb.verification.comparison.reuse import is_later_iteration, shares_only_the_name
 from reasonix_nb.verification.fingerprints import fingerprint, kind_of
 from reasonix_nb.verification.record import TAKEN, Node
 
@@ -98,14 +98,14 @@ class _Pair:
         known, other = self._known, self._other
         if not (other.is_field or self._is_named_alike):
             return False
+        if self._has_no_name and self._shares_its_history:
+            return True
         if self._keepers:
             return self._is_misplaced
         if self._is_respelling:
             return self._is_changed_under_its_name
         if known.is_part_of_known(other):
             return False
-        if self._was_changed_in_place:
-            return True
         return self._is_wrong_result if known.is_unread(other) else self._is_wrong_input
 
     @property
@@ -160,13 +160,49 @@ class _Pair:
         return known.is_new(other) or (known.is_duplicate(other) and not self._suits_its_value)
 
     @property
-    def _was_changed_in_place(self) -> bool:
-        """The draft's variable once held the value, and was not assigned to again."""
-        known, other = self._known, self._other
-        later = known.after.after(other.path, self._node)
-        if later is None or any(each.how != "read" for each in later):
+    def _has_no_name(self) -> bool:
+        """No variable of the draft holds the original's value, though a table or a model may."""
+        return all(keeper.parent for keeper in self._keepers)
+
+    @property
+    def _shares_its_history(self) -> bool:
+        if not (self._node.parts or self._node.blob) or not self._other.is_field:
             return False
-        return known.is_duplicate(other) or not known.claim(other)
+        return self._went_on_to_change or self._stopped_short or self._is_made_in_its_place
+
+    @property
+    def _went_on_to_change(self) -> bool:
+        """The draft's variable once held the value, and was then mutated or overwritten."""
+        known, other = self._known, self._other
+        later = None if other.parent else known.after.after(other.path, self._node)
+        if later is None:
+            return False
+        if all(each.how == "read" for each in later):
+            return known.is_duplicate(other) or not known.claim(other)
+        return not known.owners(other) and not is_later_iteration(known, self._name, other)
+
+    @property
+    def _stopped_short(self) -> bool:
+        """The original's variable once held the draft's value, and was then mutated."""
+        known, other = self._known, self._other
+        if self._keepers or known.claim(other) or known.is_part_of_known(other):
+            return False
+        later = known.before.after(self._name, other.node)
+        return later is not None and all(each.how == "read" for each in later)
+
+    @property
+    def _is_made_in_its_place(self) -> bool:
+        """The original had no name for it, and it has this one's type, size and place or name."""
+        known, node, other = self._known, self._node, self._other
+        if other.parent or node.kind != other.node.kind or not self._is_shaped_alike:
+            return False
+        is_interchangeable = (node.text, node.parts.keys()) == (
+            other.node.text,
+            other.node.parts.keys(),
+        )
+        if not is_interchangeable or known.owners(other):
+            return False
+        return self._are_made_together or (self._similarity >= 0.5 and known.is_new(other))
 
     @property
     def _is_wrong_result(self) -> bool:

@@ -16,6 +16,7 @@ Traces = Callable[[Collection[str], Collection[int]], tuple[Trace, Trace]]
 """Runs both sides again, tracing these kinds of value, and large ones of these lengths."""
 
 _SEQUENCES = {"sequence", "array", "Series", "column", "Index"}
+_SAME_FOR_ANY_ROWS = {TAKEN, ".columns", ".dtypes", ".dtype", ".name"}
 _COLLECTIONS = ("list", "tuple", "dict")
 
 
@@ -120,7 +121,8 @@ class Evidence:
         """Whether the draft holds this value in more places than the original did."""
         is_elsewhere = self._copies[holding.key] > holding.is_field
         is_extra = bool(holding.parent) or self._surplus[holding.key] > 0
-        return is_elsewhere and is_extra and not is_commonplace(holding.node)
+        is_converted = holding in self._kept and not self.claim(holding)
+        return ((is_elsewhere and is_extra) or is_converted) and not is_commonplace(holding.node)
 
     def is_unread(self, holding: Holding) -> bool:
         """Whether nothing in the draft reads it, so that no output vouches for it."""
@@ -132,7 +134,7 @@ class Evidence:
 
     def took_over(self, node: Node, other: Node) -> bool:
         """Whether the draft does with `other` something that the original did with `node`."""
-        lost = self.before.uses(node).keys() - self.after.uses(node).keys() - {TAKEN}
+        lost = self.before.uses(node).keys() - self.after.uses(node).keys() - _SAME_FOR_ANY_ROWS
         was, now = self.before.uses(other), self.after.uses(other)
         return any(now.get(operation, 0) > was.get(operation, 0) for operation in lost)
 

@@ -18,7 +18,7 @@ def shares_only_the_name(known: Evidence, name: str, own: Holding) -> bool:
         return any(each is not own for each in keepers) or not known.draft.assignments(own.path)
     if own in keepers or (not keepers and known.original.is_result(name)):
         return False
-    reasons = _is_earlier_value, _is_later_iteration, _is_repurposed
+    reasons = _is_earlier_value, is_later_iteration, _is_repurposed
     return not known.took_over(node, own.node) and any(is_so(known, name, own) for is_so in reasons)
 
 
@@ -40,7 +40,7 @@ def _is_earlier_value(known: Evidence, name: str, own: Holding) -> bool:
     return is_reused or (known.old[name] in known.after and again.site not in sites)
 
 
-def _is_later_iteration(known: Evidence, name: str, own: Holding) -> bool:
+def is_later_iteration(known: Evidence, name: str, own: Holding) -> bool:
     """A loop of the draft's gave the name this value, and then the next block's."""
     last, history = known.after.last_assignment(own.path), known.after.history(own.path)
     if not last or last.how != "assigned" or own.node not in known.before:
