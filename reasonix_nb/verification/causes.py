@@ -28,7 +28,8 @@ def arranged(found: list[Located], original: Side, draft: Side) -> tuple[Differe
     entries = [
         _entry(each, original, draft) for each in _merged_lines(found)[: 10 * MAX_DIFFERENCES]
     ]
-    entries.sort(key=lambda entry: entry.position)
+    # An object's private state says less to a reader than a value beside it.
+    entries.sort(key=lambda entry: (".(" in entry.difference.variable, entry.position))
     edited = {s.digest for s in flow.statements} - {s.digest for s in original.flow.statements}
     groups: dict[_Entry, list[_Entry]] = {}
     for entry in entries:

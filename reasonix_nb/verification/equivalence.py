@@ -59,19 +59,29 @@ class _Shape(NamedTuple):
 
 class Equivalence:
     def __init__(self, original: Side, draft: Side) -> None:
-        self._constants = _constants(original), _constants(draft)
+        self._variables = _variables(original), _variables(draft)
+        shared = original.flow.last_writer.keys() & draft.flow.last_writer.keys()
+        # A constant that keeps its name is compared as a variable.
+        self._constants = [
+            {name: value for name, value in _constants(side).items() if name not in shared}
+            for side in (original, draft)
+        ]
         trees = (*original.trees, *original.file_trees)
         self._old_names = {name for tree in trees for name in _identifiers(tree)}
-        self._variables = _variables(original), _variables(draft)
-        self._shapes: dict[tuple[Unit, bool], _Shape] = {}
+        self._shapes: dict[tuple[Unit, bool, int | None], _Shape] = {}
 
     def holds(self, old: Unit, new: Unit, alone: bool) -> bool:
         """For the two lines `alone`, or with their conditions and the rest of their blocks."""
         if type(old.node) is not type(new.node):
             return False
-        before, after = self._shape(old, alone, 0), self._shape(new, alone, 1)
-        if before.tokens != after.tokens:
-            return False
+        after = self._shape(new, alone, 1)
+        # A constant of the original's may have become a parameter, and so count as a name.
+        shapes = (self._shape(old, alone, side) for side in (0, None))
+        return any(
+            s.tokens == after.tokens and self._are_renamed(old, new, s, after) for s in shapes
+        )
+
+    def _are_renamed(self, old: Unit, new: Unit, before: _Shape, after: _Shape) -> bool:
         pairs = set(zip(before.names, after.names, strict=True))
         is_one_to_one = len(pairs) == len(set(before.names)) == len(set(after.names))
         renamed = {now for was, now in pairs if was != now}
@@ -84,16 +94,18 @@ class Equivalence:
         taken = self._old_names - _locals(new) | _locals(old)
         return taken.isdisjoint(renamed)
 
-    def _shape(self, unit: Unit, alone: bool, side: int) -> _Shape:
-        if (unit, alone) not in self._shapes:
+    def _shape(self, unit: Unit, alone: bool, side: int | None) -> _Shape:
+        """With the constants of that side put in place of their names."""
+        if (unit, alone, side) not in self._shapes:
             parts = [head(unit.node)] if alone else [*_conditions(unit), *block_from(unit)]
             shadowed = _locals(unit)
-            constants = {k: v for k, v in self._constants[side].items() if k not in shadowed}
+            known = {} if side is None else self._constants[side]
+            constants = {name: value for name, value in known.items() if name not in shadowed}
             found: list[str] = []
-            self._shapes[unit, alone] = _Shape(
+            self._shapes[unit, alone, side] = _Shape(
                 tuple(_tokens(parts, constants, found)), tuple(found)
             )
-        return self._shapes[unit, alone]
+        return self._shapes[unit, alone, side]
 
 
 def _tokens(node: object, constants: dict[str, ast.expr], found: list[str]) -> Iterator[str]:

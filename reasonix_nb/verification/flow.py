@@ -74,7 +74,15 @@ class Flow:
     def _is_loop_variable(self, name: str) -> bool:
         writer = self.writer(name)
         loops = (n for n in ast.walk(writer.node) if isinstance(n, _LOOPS)) if writer else ()
-        return any(name in names(loop.target, ast.Store) for loop in loops)
+        own = [loop for loop in loops if name in names(loop.target, ast.Store)]
+        # A search ends with its answer in the loop's variable.
+        return bool(own) and not any(
+            isinstance(n, ast.Break) for loop in own for n in ast.walk(loop)
+        )
+
+    def is_computed(self, name: str) -> bool:
+        """Whether it is more than a literal."""
+        return any(next(names(value), None) for value in self.assignments(name))
 
     def assignments(self, name: str) -> list[ast.expr]:
         """The values that statements other than definitions assign to the name."""

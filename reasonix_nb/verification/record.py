@@ -208,6 +208,7 @@ class Job:
     reverse_sets: bool = False
     is_repeat: bool = False
     """It is not to be answered by the first run of the same job."""
+    real_clock: bool = False
     now: float = field(default=0, repr=False, compare=False)
     """When the notebook's clock starts. A run that reads it is not cached."""
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
+from reasonix_nb.verification.deadlines import compared_times
 from reasonix_nb.verification.flow import Flow
 from reasonix_nb.verification.record import Job
 from reasonix_nb.verification.report import CellRef
@@ -31,7 +32,15 @@ class Side:
         """When its clock starts."""
 
     def job(self) -> Job:
-        return Job(self.code, self.files, self.may_fail, now=self.now)
+        real_clock = self.real_times is not None
+        return Job(self.code, self.files, self.may_fail, real_clock=real_clock, now=self.now)
+
+    @functools.cached_property
+    def real_times(self) -> set[str] | None:
+        """The names of its timers, if it needs the real clock."""
+        # Most notebooks need not be parsed for this, which would delay the start of their run.
+        mentions_time = any("time" in text for text in self.texts)
+        return compared_times([*self.trees, *self.file_trees]) if mentions_time else None
 
     @functools.cached_property
     def flow(self) -> Flow:

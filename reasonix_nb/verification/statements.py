@@ -99,6 +99,8 @@ def operation(node: ast.expr, owner: ast.AST) -> str:
         return f".{owner.attr}"
     if isinstance(owner, ast.Subscript) and isinstance(owner.slice, ast.Constant):
         return f"[{owner.slice.value!a}]"
+    if isinstance(owner, ast.Compare):
+        return f"{type(owner.ops[0]).__name__}({int(node is not owner.left)})"
     if isinstance(owner, ast.keyword):
         return f"{owner.arg}="
     if isinstance(owner, ast.Call) and node in owner.args:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,8 @@ from reasonix_nb.verification.sides import Side
 RunAgain = Callable[[Job | None, Job | None], list[Result]]
 """Runs a job of the original, of the draft, or of both at once."""
 
+_VARIES = "the original's own results differ from run to run"
+_INCOMPLETE = "nothing differs, but not everything could be examined"
 _ALWAYS_TRACED = ("number", "str", "bool", "NoneType", "sequence", "dict")
 
 
@@ -67,7 +68,10 @@ class ReportBuilder:
         if not changed and not unrun:
             self._gaps += self._nondeterminism()
         if not changed:
-            self._gaps += itertools.starmap(self._unexplained, comparison.unexplained)
+            place, set_in = self._sides[1].where, self.new.record.set_in
+            self._gaps += (
+                Gap(place(set_in.get(n)), clip(why, 200)) for n, why in comparison.doubts
+            )
         self._gaps += gaps.find(self.coverage, self.old.record, self.new.record)
         if failure := self.new.record.test_failure:
             self._gaps.append(Gap(None, f"the draft's tests did not pass: {clip(failure, 200)}"))
@@ -84,7 +88,7 @@ class ReportBuilder:
             reason = counted(len(differences), "difference")
             return replace(report, verdict="changed", reason=reason, differences=differences)
         if unrun or found:
-            return replace(report, reason="nothing differs, but not everything could be examined")
+            return replace(report, reason=_VARIES if comparison.found else _INCOMPLETE)
         if not comparison.equal:
             return replace(report, reason="the original leaves no result that can be compared")
         return replace(report, verdict="same", reason=comparison.equal)
@@ -145,10 +149,6 @@ class ReportBuilder:
             edited = text is not None and text != original.files[name]
             if edited and not name.endswith(".py") and Path(name).resolve() not in read:
                 yield Unrun(None, 1, "(the file was not seen being read)", Path(name).name)
-
-    def _unexplained(self, name: str, lost: str) -> Gap:
-        text = f"nothing reads {clip(name)}; if it stands for {clip(lost)}, its value has changed"
-        return Gap(self._sides[1].where(self.new.record.set_in.get(name)), text)
 
     def _opaque(self) -> Iterator[Opaque]:
         """Those that the edit cannot have affected. The others become gaps."""

@@ -64,6 +64,11 @@ UNEXAMINED = {
         "unseeded random numbers",
     ),
     "set_order": ("ids = sorted({2, 1})", "ids = list({2, 1})", "depends on the order of a set"),
+    "changed_inside_a_function": (
+        "rows = [n % 3 for n in range(9)]\nprint(len(rows))",
+        "def main():\n    rows = [n % 4 for n in range(9)]\n    print(len(rows))\nmain()",
+        "rows is now local to main, with another value",
+    ),
     "other_fallback": (
         "d = {'a': 1}\nx = d.get('a', 0)",
         "d = {'a': 1}\nx = d['a'] if 'a' in d else 5",
@@ -80,6 +85,11 @@ EXAMINED = {
         "signs = []\nfor n in (-1, 1):\n    if n < 0:\n        signs.append('-')\n"
         "    else:\n        signs.append('+')",
         "signs = ['-+'[n > 0] for n in (-1, 1)]",
+    ),
+    "input_of_a_check_rewritten": ("n = 2\nassert n > 0", "n = len('ab')\nassert n > 0"),
+    "guarded_constant_becomes_a_parameter": (
+        "v = [1]\nif not v:\n    raise ValueError\nx = v[0]",
+        "def first(a):\n    if not a:\n        raise ValueError\n    return a[0]\nx = first([1])",
     ),
     "assertion_renamed": ("n = 2\nassert n > 0", "count = 2\nassert count > 0, 'empty'"),
     "unused_function_deleted": ("x = 1\n" + FEE % 1, "x = 1"),

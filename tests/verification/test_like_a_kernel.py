@@ -22,6 +22,19 @@ SAME = {
         "for n in tqdm.tqdm(range(9), file=sys.stdout): x = N - N",
         "with tqdm.notebook.tqdm(total=2) as bar: bar.update(N - N + 1)",
     ],
+    "deadline": [
+        "import threading, time\ndone = threading.Event()\nthreading.Timer(1, done.set).start()",
+        "end = time.time() + 60\nwhile not done.is_set():\n"
+        "    assert time.time() < end\n    time.sleep(0.0001)\nx = N - N",
+    ],
+    "logged_traceback": [
+        "import logging\ntry:\n    1 / (N - N)\n"
+        "except ArithmeticError:\n    logging.exception('bad')"
+    ],
+    "leftover_writer_and_hash": [
+        "import csv, hashlib, io\nwriter = csv.writer(io.StringIO())\n"
+        "h = hashlib.md5(b'a' * (N - N))"
+    ],
     "pool": [
         "from concurrent.futures import ThreadPoolExecutor",
         "with ThreadPoolExecutor(N) as pool:\n    job = pool.submit(abs, N - N)",
@@ -34,6 +47,9 @@ SAME = {
 }
 CHANGED = {
     "logged_message": [LOG.replace("STREAM", ""), "x = 1\nlogging.warning('mean %s', N)"],
+    "time_in_a_message": [LOG.replace("STREAM", ""), "logging.error('from 10:00:0N')"],
+    "own_warning": ["import warnings\nx = 1\nwarnings.warn('N missing')"],
+    "own_wall_time": ["print('Wall time: N s')"],
     "printed_to_stderr": ["import sys\nx = 1\nprint(N, file=sys.stderr)"],
     "number_beside_a_handle": [PLOT, "{'score': N, 'axes': ax}"],
     "own_column_of_fit_times": ["times = {'fit_time': N, 'score_time': 1}"],

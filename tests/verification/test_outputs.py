@@ -93,9 +93,10 @@ def test_a_shell_command_sees_the_variables_of_its_function(project):
     assert (difference.before, difference.after) == ("a a {x}", "b b {x}")
 
 
-def test_new_warnings_are_a_note(project):
-    report = project.check("x = 1", "x = 1\nimport warnings; warnings.warn('old', FutureWarning)")
-    assert (report.verdict, report.notes) == ("same", ("new FutureWarning: old",))
+def test_a_librarys_new_warnings_are_a_note(project):
+    report = project.check("x = 1", "x = 1\nimport re; re.compile('[[a]');")
+    assert report.verdict == "same"
+    assert report.notes == ("new FutureWarning: Possible nested set at position 1",)
 
 
 FIT = "from sklearn.linear_model import Ridge\nX, y = [[0], [1]], [0, 1]\nmodel = Ridge()"

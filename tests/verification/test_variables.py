@@ -116,6 +116,23 @@ WRONG = {
         "ordered = sorted(readings)\nprint(ordered)\nprint(readings[:2])",
         "z = sorted(readings)\nprint(z)\nz = readings[:2]\nprint(z)",
     ),
+    "result_becomes_a_copy_of_its_input": (
+        "small = [r for r in readings if r < 9]",
+        "chosen = [r for r in readings if r < 90]",
+    ),
+    "chain_loses_its_last_step": ("a = sorted(readings)\nb = a[:3]", "out = sorted(readings)"),
+    "setting_changed_in_a_dict": (
+        "alpha = 0.05\nprint(0.01 < alpha)",
+        "SETTINGS = {'alpha': 0.5}\nprint(0.01 < SETTINGS['alpha'])",
+    ),
+    "threshold_renamed_and_changed": ("t = 0.5\nprint(1 > t)", "cut = 0.6\nprint(1 > cut)"),
+    "answer_of_a_search": (
+        "for r in readings:\n    if r > 5:\n        break",
+        "for r in readings:\n    if r > 8:\n        break",
+    ),
+    "value_kept_by_a_closure": tuple(
+        f"def times(k):\n    return lambda x: k * x\nscale = times({k})" for k in (2, 3)
+    ),
     "tuple_not_unpacked": (
         "ordered = sorted(readings)",
         "def order():\n    return sorted(readings), readings[:2]\nordered = order()",

@@ -276,6 +276,16 @@ def _handle(snapshots: Snapshots, value: Any) -> Node:
     return snapshots.node(HANDLE)
 
 
+def _test_run(snapshots: Snapshots, value: Any) -> Node | None:
+    """It leads to every module, and its outcome is printed."""
+    is_run = is_a(value, "unittest", "TestProgram", "TestResult", "TextTestRunner", "TestSuite")
+    return snapshots.node(HANDLE) if is_run else None
+
+
+def _hash(snapshots: Snapshots, value: Any) -> Node:
+    return snapshots.node(value.name, value.hexdigest())
+
+
 def _concurrency(snapshots: Snapshots, value: Any) -> Node | None:
     """A finished task is its result. Pools, threads and locks only serve to compute one."""
     if hasattr(value, "add_done_callback"):
@@ -309,7 +319,9 @@ _READERS: dict[str, Callable[[Snapshots, Any], Node | None]] = {
     "matplotlib": _plot,
     "seaborn": _plot,
     "PIL": _image,
-    "tqdm": _handle,
+    **dict.fromkeys(("tqdm", "csv", "_csv"), _handle),
+    "unittest": _test_run,
+    **dict.fromkeys(("_hashlib", "_blake2"), _hash),
     **dict.fromkeys(("asyncio", "_asyncio", "concurrent", "multiprocessing"), _concurrency),
     **dict.fromkeys(("threading", "_thread", "joblib"), _concurrency),
 }

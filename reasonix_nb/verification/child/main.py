@@ -51,7 +51,8 @@ def _run_job() -> None:
         files.stage(job.files, layout)
         at_start = files.listing(layout)
     instrumentation.install(shell, job, layout)
-    clock.clock = clock.Clock(job.now, lambda: watcher.inputs_unknown("it reads the clock"))
+    if not job.real_clock:
+        clock.clock = clock.Clock(job.now, lambda: watcher.inputs_unknown("it reads the clock"))
     tracing.recorder = tracing.Recorder(job, record.trace, snapshots, shell.output_so_far)
     process = os.getpid()
     shell.run_all(job, watcher)

@@ -9,9 +9,11 @@ import ast
 import asyncio
 import contextlib
 import functools
+import linecache
 import os
 import re
 import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,6 +31,7 @@ from traitlets.config import Config
 from ..masks import mask
 from ..record import HANDLE, Failure, Job, Node, Output, Record
 from . import echoes, libraries, marks
+from .origin import is_users_file
 from .snapshot import Snapshots, printable
 from .watcher import Watcher
 
@@ -188,7 +191,9 @@ class RecordingShell(InteractiveShell):
         for name, value in list(self._named_values()):
             if not isinstance(value, ModuleType):
                 node = self.snapshots.take(value, name)
-                if not _is_handle(node) and (node.kind != "code" or node.text):
+                if node.kind == "code" and not node.text:
+                    node = self.snapshots.closure(value, name)
+                if not _is_handle(node):
                     self.record.variables[name] = node
 
     def _named_values(self) -> Iterator[tuple[str, object]]:
@@ -263,8 +268,21 @@ class RecordingShell(InteractiveShell):
 
     def _warned(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
         text = printable(f"{category.__name__}: {' '.join(str(message).split())}"[:300])
-        if text not in self.record.warnings and len(self.record.warnings) < 100:
+        if _is_raised_by_notebook():
+            sys.stderr.write(text + "\n")
+        elif text not in self.record.warnings and len(self.record.warnings) < 100:
             self.record.warnings.append(text)
+
+
+def _is_raised_by_notebook() -> bool:
+    """Such a warning is a logged message. Compiled code's warnings come from its lines too."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(2)))
+    caller = next(
+        f for f in frames if f.f_globals.get("__name__") not in ("warnings", "_py_warnings")
+    )
+    return is_users_file(caller.f_code.co_filename) and "warn" in linecache.getline(
+        caller.f_code.co_filename, caller.f_lineno
+    )
 
 
 def _is_handle(node: Node) -> bool:

@@ -85,6 +85,16 @@ class Snapshots:
         self._cell, self.items_read = cell, 0
         return self.of(value)
 
+    def closure(self, function: Any, name: str) -> Node:
+        """The notebook's own function is judged by what it did, and by the values that it keeps."""
+        kept = []
+        for cell in getattr(function, "__closure__", None) or ():
+            with contextlib.suppress(ValueError):
+                if not isinstance(cell.cell_contents, CODE):
+                    kept.append(self.take(cell.cell_contents, name))
+        parts = [(f".(closure)[{n}]", node) for n, node in enumerate(kept)]
+        return self.node("code", parts=parts) if parts else self.node(HANDLE)
+
     def of(self, value: Any) -> Node:
         if id(value) in self._open:
             return self.node("cycle", str(len(self._open) - self._open.index(id(value))))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import io
 import itertools
 import threading
 from collections.abc import Callable
@@ -24,6 +25,8 @@ _TRACED = (
 )
 _Value = TypeVar("_Value")
 _sites = itertools.count()
+_full: set[int] = set()
+_last: dict[int, tuple[Any, Any]] = {}
 
 
 class Site(NamedTuple):
@@ -43,23 +46,21 @@ class Recorder:
         self._trace, self._snapshots, self._output = trace, snapshots, output
         self._kinds, self._lengths = set(job.traced_kinds), set(job.traced_lengths)
         self._spent: dict[int, int] = {}
-        self._last: dict[int, tuple[Any, Any]] = {}
         self._held: dict[str, str] = {}
         self._statement = 0
 
     def see(self, site: Any, value: Any) -> None:
         """`site` has the fields of a `Site`."""
-        if fingerprints.general_kind(type(value).__name__) not in self._kinds:
-            return
-        spent = self._spent.get(site[0], 0)
-        if spent < MAX_ITEMS:
-            self._spent[site[0]] = spent + MAX_ITEMS // MAX_VISITS + self._take(Site(*site), value)
-        else:
-            self._last[site[0]] = site, value
+        spent = self._spent.get(site[0], 0) + MAX_ITEMS // MAX_VISITS
+        self._spent[site[0]] = spent = spent + self._take(Site(*site), value)
+        # Holding a file would keep it from being closed.
+        if spent >= MAX_ITEMS and not isinstance(value, io.IOBase):
+            _full.add(site[0])
 
     def end_statement(self) -> None:
-        last, self._last = self._last, {}
-        for site, value in list(last.values()):
+        last = list(_last.values())
+        _last.clear()
+        for site, value in last:
             self._take(Site(*site), value)
         self._statement += 1
 
@@ -67,7 +68,7 @@ class Recorder:
         """Returns how many items it had to read."""
         kind = fingerprints.general_kind(type(value).__name__)
         is_free = threading.current_thread() is threading.main_thread() and not self._snapshots.busy
-        if not is_free or self._is_too_large(kind, value):
+        if kind not in self._kinds or not is_free or self._is_too_large(kind, value):
             return 0
         node, trace = self._snapshots.take(value, "", limit=-1), self._trace
         key = fingerprints.fingerprint(node)
@@ -94,7 +95,10 @@ recorder: Recorder | None = None
 
 @hooks.hook
 def seen(site: Any, value: _Value) -> _Value:
-    if recorder:
+    # Hot loops take the first branch.
+    if site[0] in _full:
+        _last[site[0]] = site, value
+    elif recorder:
         recorder.see(site, value)
     return value
 

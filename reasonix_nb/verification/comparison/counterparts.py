@@ -7,6 +7,7 @@ outputs, so it takes strong evidence. One that nothing reads takes less.
 import ast
 import difflib
 import re
+from collections.abc import Iterator
 
 from reasonix_nb.verification.comparison import items, names
 from reasonix_nb.verification.comparison.evidence import Evidence, is_commonplace, is_comparable
@@ -47,28 +48,28 @@ def why_not_deleted(known: Evidence, name: str) -> str:
     for each in known.after.bindings:
         if each.how == "discarded" and each.name != "_" and each.kind == kind_of(node):
             return f"the draft does not keep it, and {each.function} drops its {each.name}"
-    for other in known.edited:
-        if (
-            other.is_field
-            and known.draft.is_result(other.variable)
-            and _is_new_result(known, node, other)
-        ):
+    for other in (each for each in known.edited if each.is_field and each.is_in_containers):
+        if known.draft.is_result(other.variable) and _is_new_result(known, name, other):
             return f"the draft does not keep it, and has a new result, {other.path}"
     return ""
 
 
-def _is_new_result(known: Evidence, node: Node, other: Holding) -> bool:
-    """One that the original neither named nor showed, and that could be meant for `node`."""
-    if not other.is_in_containers or known.owners(other):
-        return False
-    return known.is_new(other) or (
-        is_comparable(node, other) and not known.before.uses(other.node).keys() - {TAKEN}
-    )
+def _is_new_result(known: Evidence, name: str, other: Holding) -> bool:
+    """One that was no result of the original's, and that could be meant for this one."""
+    if not is_comparable(known.old[name], other):
+        return known.is_new(other) and known.draft.is_computed(other.variable)
+    if claim := known.claim(other):
+        # A chain of steps that lost its last one ends on what the original fed into that step.
+        writer = known.original.writer(name)
+        return bool(writer and claim in writer.reads) and not other.parent
+    if known.owners(other):
+        return known.is_spare(other)
+    is_shown = known.before.uses(other.node).keys() - {TAKEN}
+    return known.is_new(other) or not is_shown
 
 
-def unexplained(known: Evidence, lost: list[str], taken: set[Holding]) -> list[tuple[str, str]]:
-    """The draft's unread variables that match nothing, each with a lost one that it may be."""
-    found = []
+def doubts(known: Evidence, lost: list[str], taken: set[Holding]) -> Iterator[tuple[str, str]]:
+    """Values that may stand for `lost` scratch, and differ: the draft's variable, and why."""
     for other in (each for each in known.edited if not each.parent and each not in taken):
         similar = [name for name in lost if is_comparable(known.old[name], other)]
         if (
@@ -76,8 +77,14 @@ def unexplained(known: Evidence, lost: list[str], taken: set[Holding]) -> list[t
             and known.is_unread(other)
             and (known.is_new(other) or known.is_duplicate(other))
         ):
-            found.append((other.path, max(similar, key=lambda n: names.similarity(n, other.path))))
-    return found
+            name = max(similar, key=lambda name: names.similarity(name, other.path))
+            yield other.path, f"nothing reads {other.path}; if it stands for {name}, it has changed"
+    for name in (name for name in lost if _is_bulk(known.old[name])):
+        if name in known.local_names and known.old[name] not in known.after:
+            locals_ = (each for each in known.after.bindings if each.function and each.name == name)
+            alike = [each for each in locals_ if each.kind == kind_of(known.old[name])]
+            if alike and not known.before.has_key(alike[-1].value):
+                yield "", f"{name} is now local to {alike[-1].function}, with another value"
 
 
 class _Pair:
@@ -102,7 +109,7 @@ class _Pair:
             return True
         if self._keepers:
             return self._is_misplaced
-        if self._is_respelling:
+        if self._is_respelling and (not other.parent or self._is_changed_under_its_name):
             return self._is_changed_under_its_name
         if known.is_part_of_known(other):
             return False
@@ -115,7 +122,7 @@ class _Pair:
         is_named_better = self._similarity > names.similarity(self._name, keeper.path)
         if is_named_better and (claim := known.claim(other)) and not known.is_duplicate(other):
             return names.are_swapped((self._name, keeper.path), (claim, other.path))
-        if is_named_better and self._is_respelling:
+        if is_named_better and self._is_respelling and not other.parent:
             return self._is_changed_under_its_name
         # A model or a table may hold it by the way.
         is_by_the_way = bool(keeper.parent) and not other.parent and known.is_unread(other)
@@ -131,9 +138,10 @@ class _Pair:
 
     @property
     def _is_changed_under_its_name(self) -> bool:
-        return not (
-            self._suits_its_value or shares_only_the_name(self._known, self._name, self._other)
-        )
+        known, other = self._known, self._other
+        if other.parent and (known.is_part_of_known(other) or self._name in known.owners(other)):
+            return False
+        return not (self._suits_its_value or shares_only_the_name(known, self._name, other))
 
     @property
     def _is_related(self) -> bool:
@@ -144,7 +152,8 @@ class _Pair:
         other = self._other
         ranks = {len(items.shape(node) or ()) for node in (self._node, other.node)}
         is_named_so = names.is_respelling(self._name, other.path, other.label)
-        return not other.parent and len(ranks) == 1 and is_named_so
+        is_users_field = other.is_field and (other.is_in_containers or len([*other.ancestors]) == 1)
+        return is_users_field and len(ranks) == 1 and is_named_so
 
     @property
     def _suits_its_value(self) -> bool:
@@ -166,7 +175,7 @@ class _Pair:
 
     @property
     def _shares_its_history(self) -> bool:
-        if not (self._node.parts or self._node.blob) or not self._other.is_field:
+        if not _is_bulk(self._node) or not self._other.is_field:
             return False
         return self._went_on_to_change or self._stopped_short or self._is_made_in_its_place
 
@@ -223,39 +232,48 @@ class _Pair:
     @property
     def _is_wrong_input(self) -> bool:
         known, node, other = self._known, self._node, self._other
+        has_same_labels = self._is_shaped_alike and node.parts.keys() == other.node.parts.keys()
         if not self._is_stray:
-            is_interchangeable = (
-                self._is_shaped_alike and node.parts.keys() == other.node.parts.keys()
-            )
-            return is_interchangeable and node in known.after and known.took_over(node, other.node)
+            is_used_instead = node in known.after and known.took_over(node, other.node)
+            return has_same_labels and _is_bulk(node) and is_used_instead
         if known.original.is_result(self._name) and (
             self._similarity >= 0.5 or self._has_same_code
         ):
             return True
         # Two texts can mean the same, as two spellings of a query do.
-        return (
-            node.kind != "str"
-            and self._is_shaped_alike
-            and (
-                known.values.share_most(node, other.node)
-                or known.took_over(node, other.node)
-                or (self._is_named_alike and self._has_same_code)
-            )
+        if node.kind == "str" or known.is_selection(node, other.node):
+            return False
+        is_same_type = node.kind == other.node.kind and (
+            len(other.shape or ()) == 1 or node.kind == "dict"
+        )
+        if (self._is_shaped_alike or is_same_type) and known.took_over(node, other.node):
+            return True
+        return self._is_shaped_alike and (
+            known.values.share_most(node, other.node)
+            or (self._is_named_alike and self._has_same_code)
+            or (has_same_labels and self._are_made_together and known.is_new(other))
         )
 
     @property
     def _are_made_together(self) -> bool:
         """The statement that gave the draft's variable its value also computed the original's."""
         known, node = self._known, self._node
-        assigned = known.after.last_assignment(self._other.variable)
-        is_bulk = bool(node.parts or node.blob) and kind_of(node) == self._other.kind
-        return is_bulk and bool(assigned and assigned.statement == known.after.statement_of(node))
+        # A container is often filled after it is assigned.
+        history = known.after.history(self._other.variable)
+        written = [each for each in history if each.how != "read" or self._other.parent]
+        is_bulk = _is_bulk(node) and kind_of(node) == self._other.kind
+        return is_bulk and any(each.statement == known.after.statement_of(node) for each in written)
 
     @property
     def _has_same_code(self) -> bool:
         was = _code(self._known.original.assignments(self._name))
         now = _code(self._known.draft.assignments(self._other.path))
         return any(difflib.SequenceMatcher(None, a, b).ratio() > 0.75 for a in was for b in now)
+
+
+def _is_bulk(node: Node) -> bool:
+    """Unlike a number or a short text, it does not turn up by chance."""
+    return bool(node.parts or node.blob)
 
 
 def _code(values: list[ast.expr]) -> list[str]:

@@ -1,15 +1,17 @@
 """What is known about the variables of both runs, from their last values and from traces."""
 
+import ast
 import functools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection
 
+from reasonix_nb.verification import statements
 from reasonix_nb.verification.comparison import items, names
 from reasonix_nb.verification.comparison.holdings import Holding, holdings
 from reasonix_nb.verification.comparison.traces import Computed
 from reasonix_nb.verification.comparison.values import Values
 from reasonix_nb.verification.fingerprints import fingerprint, general_kind, kind_of
-from reasonix_nb.verification.record import TAKEN, Node, Trace
+from reasonix_nb.verification.record import COLUMNS, TAKEN, Node, Trace
 from reasonix_nb.verification.sides import Side
 
 Traces = Callable[[Collection[str], Collection[int]], tuple[Trace, Trace]]
@@ -124,6 +126,22 @@ class Evidence:
         is_converted = holding in self._kept and not self.claim(holding)
         return ((is_elsewhere and is_extra) or is_converted) and not is_commonplace(holding.node)
 
+    def is_spare(self, holding: Holding) -> bool:
+        """Whether it is a further name for a value that another variable holds."""
+        return (
+            not holding.parent and self._copies[holding.key] > 1 and self._surplus[holding.key] > 0
+        )
+
+    def is_selection(self, table: Node, wider: Node) -> bool:
+        """Whether `wider` is the table with more columns, which the original has somewhere."""
+        if table.kind != "DataFrame" or not table.parts.keys() < wider.parts.keys():
+            return False
+        labels = {label for node in self.old.values() for label in node.parts}
+        is_inside = all(
+            p.digest == wider.parts[k].digest for k, p in table.parts.items() if k != COLUMNS
+        )
+        return is_inside and labels.issuperset(wider.parts)
+
     def is_unread(self, holding: Holding) -> bool:
         """Whether nothing in the draft reads it, so that no output vouches for it."""
         if holding.parent and holding.is_field:
@@ -137,6 +155,14 @@ class Evidence:
         lost = self.before.uses(node).keys() - self.after.uses(node).keys() - _SAME_FOR_ANY_ROWS
         was, now = self.before.uses(other), self.after.uses(other)
         return any(now.get(operation, 0) > was.get(operation, 0) for operation in lost)
+
+    @functools.cached_property
+    def local_names(self) -> set[str]:
+        """The names that the draft's functions bind."""
+        draft = self._sides[1]
+        nodes = (node for tree in (*draft.trees, *draft.file_trees) for node in ast.walk(tree))
+        functions = (node for node in nodes if isinstance(node, statements.FUNCTIONS))
+        return {name for node in functions for name in statements.names(node, ast.Store)}
 
     @functools.cached_property
     def _traced(self) -> tuple[Trace, Trace]:

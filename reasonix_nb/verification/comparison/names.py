@@ -13,9 +13,9 @@ def words(name: str) -> tuple[str, ...]:
 
 @functools.lru_cache(2**16)
 def _is_same_word(one: str, other: str) -> bool:
-    """`pred`, `preds` and `predictions` are one word."""
+    """`pred`, `preds`, `predicted` and `predictions` are one word."""
     short, long = sorted((one, other), key=len)
-    stem = short.removesuffix("s") if len(short) > 3 else short
+    stem = short.removesuffix("s")[:6] if len(short) > 3 else short
     return short == long or (len(stem) > 2 and stem.isalpha() and long.startswith(stem))
 
 

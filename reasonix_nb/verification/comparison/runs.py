@@ -45,9 +45,9 @@ class Comparison:
         return ", ".join(counted(number, noun) for noun, number in counts.items() if number > 0)
 
     @property
-    def unexplained(self) -> list[tuple[str, str]]:
-        """Variables of the draft that nothing vouches for, each with a lost one that it may be."""
-        return self._variables.unexplained
+    def doubts(self) -> list[tuple[str, str]]:
+        """Values that may be changed variables: the draft's name, if it has one, and why."""
+        return self._variables.doubts
 
     def notes(self) -> Iterator[str]:
         old, new, variables = self._old, self._new, self._variables

@@ -124,7 +124,8 @@ class Values:
             position, before, after = differing[0]
             first = position, clip(before), clip(after)
             return replace(_first(at, size, size, first, len(differing)), types=types)
-        at = replace(at, before=summary(old), after=summary(new))
+        if (summary(old), summary(new)) != (old.kind, new.kind):
+            at = replace(at, before=summary(old), after=summary(new))
         return (
             replace(at, detail=types, of_values=False)
             if differing == []

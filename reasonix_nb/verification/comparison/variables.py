@@ -28,7 +28,7 @@ class Variables:
     traces: Traces
     equal: int = 0
     pairs: dict[str, str] = field(default_factory=dict)
-    unexplained: list[tuple[str, str]] = field(default_factory=list)
+    doubts: list[tuple[str, str]] = field(default_factory=list)
     scratch_gone: list[str] = field(default_factory=list)
     results_deleted: list[str] = field(default_factory=list)
 
@@ -66,7 +66,7 @@ class Variables:
                 self.results_deleted.append(name)
         moved = [name for name in self.pairs if known.keepers[name][0].parent]
         lost = [n for n in (*self.scratch_gone, *moved) if not known.original.is_loop_variable(n)]
-        self.unexplained = counterparts.unexplained(known, lost, taken)
+        self.doubts = list(counterparts.doubts(known, lost, taken))
 
     def _located(self, name: str, other: Holding | None, difference: Difference) -> Located:
         variable = other.variable if other else None
@@ -82,6 +82,10 @@ def _best_match(known: Evidence, name: str) -> float:
 
 
 def _data(record: Record, side: Side) -> dict[str, Node]:
-    """A library's function counts if it was assigned to a name, not if it was only imported."""
-    variables = record.variables.items()
-    return {name: n for name, n in variables if n.kind != "code" or side.flow.assignments(name)}
+    """Without timers. A function counts if it was assigned to a name, not if it was imported."""
+    return {
+        name: node
+        for name, node in record.variables.items()
+        if node.kind != "code" or side.flow.assignments(name)
+        if node.kind != "float" or name not in (side.real_times or ())
+    }
