@@ -7,10 +7,10 @@ has been examined if its value is one that the other side passes as a default.
 import ast
 from collections.abc import Callable, Iterator
 
-from reasonix_nb.verification.equivalence import block_from, resolved
+from reasonix_nb.verification.equivalence import block_before, block_from, resolved
 from reasonix_nb.verification.pieces import Marked, Piece
-from reasonix_nb.verification.record import Trace
-from reasonix_nb.verification.statements import FUNCTIONS, Unit, callee, operation
+from reasonix_nb.verification.record import FALLBACK, Trace
+from reasonix_nb.verification.statements import Unit, callee, fallback_value, operation
 
 _DEFAULT_POSITIONS = {"next": 1, "get": 1, "pop": 1, "setdefault": 1, "getattr": 2, "where": 2}
 
@@ -25,25 +25,20 @@ def is_moved(
     code = resolved(value, own.side)
     if not any(isinstance(node, ast.Name) for node in ast.walk(code)):
         return ast.dump(code) in {ast.dump(resolved(each, other.side)) for each in defaults}
-    if not isinstance(value, ast.Name):
-        return False
     ours, theirs = traces()
-    named = [each for each in ours.bindings if each.name == value.id]
-    held = [each for each in named if each.function == _function(piece.unit)] or [
-        each for each in named if not each.function
-    ]
-    return bool(held) and not set(defaults.values()).isdisjoint(theirs.uses.get(held[-1].value, ()))
+    held = {b.value for b in ours.bindings if (b.function, b.name) == (FALLBACK, str(piece.mark))}
+    operations = set(defaults.values())
+    return bool(held) and all(operations.intersection(theirs.uses.get(key, ())) for key in held)
 
 
 def _value(unit: Unit) -> ast.expr | None:
+    """Of a branch that does nothing else."""
     if isinstance(unit.node, ast.expr):
-        return unit.node if isinstance(unit.owner, ast.IfExp) else None
-    match block_from(unit):
-        case [ast.Return(value)] | [ast.Assign([ast.Name()], value)]:
-            return (
-                None if isinstance(unit.owner, FUNCTIONS) and len(unit.owner.body) == 1 else value
-            )
-    return None
+        is_branch = isinstance(unit.owner, ast.IfExp)
+    else:
+        is_conditional = isinstance(unit.owner, ast.If | ast.For) or bool(block_before(unit))
+        is_branch = is_conditional and len(block_from(unit)) == 1
+    return fallback_value(unit.node) if is_branch else None
 
 
 def _defaults(side: Marked) -> Iterator[tuple[ast.expr, str]]:
@@ -54,9 +49,3 @@ def _defaults(side: Marked) -> Iterator[tuple[ast.expr, str]]:
         yield from ((each, operation(each, call)) for each in call.args[position : position + 1])
         keywords = (each for each in call.keywords if each.arg == "default")
         yield from ((each.value, operation(each.value, each)) for each in keywords)
-
-
-def _function(unit: Unit | None) -> str:
-    while unit and not isinstance(unit.owner, FUNCTIONS):
-        unit = unit.parent
-    return str(getattr(unit and unit.owner, "name", ""))

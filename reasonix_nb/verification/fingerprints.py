@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import functools
 import hashlib
@@ -49,6 +50,9 @@ def columns(node: Node) -> list[str]:
     """A key for the data of each column, whatever its label, its index or its table."""
     if node.blob:
         return [node.blob.digest]
+    if node.kind in _SEQUENCES and {part.kind for part in node.parts.values()} == {"float"}:
+        numbers = array.array("d", (float(part.text) for part in node.parts.values()))
+        return [hashlib.sha256(numbers).hexdigest()[:32]]
     if node.kind not in ("DataFrame", "Series", "Index", "category", "ordered category"):
         return []
     data = (part for label, part in node.parts.items() if label not in (COLUMNS, INDEX))

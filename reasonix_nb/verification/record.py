@@ -17,6 +17,8 @@ CHANNEL_VARIABLE = "REASONIX_VERIFY_CHANNEL"
 SEED = 1_583_920_647
 
 INDEX, COLUMNS = "(index)", "(columns)"
+FALLBACK = "(fallback)"
+"""The scope of a `Binding` that tells what a branch would give."""
 TAKEN = "(taken)"
 """The operation that takes a value from a container or an object."""
 HANDLE = "handle"
@@ -74,6 +76,7 @@ class Binding(NamedTuple):
     """`assigned`, `derived` from its own last value, `discarded` unread, or just `read`."""
     value: str
     """Its fingerprint."""
+    columns: list[str]
     kind: str
     site: int
     statement: int

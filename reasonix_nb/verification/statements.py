@@ -14,6 +14,8 @@ Function = Union[ast.FunctionDef, ast.AsyncFunctionDef]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 BLOCKS = ("body", "orelse", "finalbody")
+_HARMLESS = (ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.UnaryOp, ast.BinOp)
+_HARMLESS_CALLS = ("len", "min", "max", "int", "float")
 # What `ast.unparse` writes differently from one version of Python to the next.
 _PUNCTUATION = re.compile(r"""[\s()'"\\]""")
 
@@ -106,3 +108,15 @@ def operation(node: ast.expr, owner: ast.AST) -> str:
     if isinstance(owner, ast.Call) and node in owner.args:
         return f"{callee(owner)}({owner.args.index(node)})"
     return ""
+
+
+def fallback_value(node: ast.AST) -> ast.expr | None:
+    """What a branch, a `return` or an assignment gives, if evaluating that is harmless."""
+    value = node.value if isinstance(node, (ast.Return, ast.Assign)) else node
+    if not isinstance(value, ast.expr):
+        return None
+    for part in ast.walk(value):
+        is_harmless_call = isinstance(part, ast.Call) and callee(part) in _HARMLESS_CALLS
+        if isinstance(part, ast.expr) and not (is_harmless_call or isinstance(part, _HARMLESS)):
+            return None
+    return value

@@ -69,6 +69,11 @@ UNEXAMINED = {
         "def main():\n    rows = [n % 4 for n in range(9)]\n    print(len(rows))\nmain()",
         "rows is now local to main, with another value",
     ),
+    "other_computed_fallback": (
+        "a = [4, 63]\nx = next(iter(a), max(a))",
+        "a = [4, 63]\nx = a[0] if a else min(a)",
+        "never ran",
+    ),
     "other_fallback": (
         "d = {'a': 1}\nx = d.get('a', 0)",
         "d = {'a': 1}\nx = d['a'] if 'a' in d else 5",
@@ -103,6 +108,10 @@ EXAMINED = {
     "fallback_becomes_an_argument": (
         "d = {'a': 1}\nx = d['a'] if 'a' in d else 0",
         "d = {'a': 1}\nx = d.get('a', 0)",
+    ),
+    "computed_fallback_becomes_a_branch": (
+        "a = [4, 63]\nx = next(iter(a), max(a))",
+        "a = [4, 63]\nx = a[0] if a else a[-1]",
     ),
     "fallback_becomes_a_branch": (
         "end = 7 * 9\nx = next(iter([4]), end)",

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..record import Instrumentation, Job, Layout
-from ..statements import FUNCTIONS, Function, is_docstring
+from ..statements import BLOCKS, FUNCTIONS, Function, fallback_value, is_docstring
 from . import clock, hooks, marks, tracing
 
 if TYPE_CHECKING:
@@ -94,16 +94,27 @@ class _Instrumenter:
         after = tracing.bindings(node, self._function, self._scope) if self._is_traced else []
         if isinstance(new, ast.For):
             new.body[:0], after = after, []
-        if self._is_traced and isinstance(node, FUNCTIONS) and new is not node:
-            start = int(is_docstring(node.body[0]))
-            new.body[start:start] = tracing.parameters(node)
         before = self._marks.before(node)
         if self._is_traced and owner is self._tree and not self._scope:
             before.append(hooks.statement(tracing.next_statement, node))
+        if isinstance(node, (ast.If, ast.For)):
+            block = next(b for b in (getattr(owner, name, []) for name in BLOCKS) if node in b)
+            branches = node.body[:1] + node.orelse[:1] + block[block.index(node) + 1 :][:1]
+            before += (ast.copy_location(ast.Expr(peek), node) for peek in self._peeks(branches))
         return [*before, new, *after]
+
+    def _peeks(self, branches: Iterable[ast.stmt | ast.expr]) -> list[ast.expr]:
+        found = (
+            (fallback_value(each), self._marks.of(each)) for each in branches if self._is_traced
+        )
+        return [
+            tracing.fallback(value, mark) for value, mark in found if value and mark is not None
+        ]
 
     def _expression(self, node: ast.expr, owner: ast.AST) -> ast.expr:
         new = clock.expression(self._rebuilt(node))
         if self._is_traced:
             new = tracing.expression(node, new, owner, is_global=not self._scope)
+        if isinstance(node, ast.IfExp) and (peeks := self._peeks([node.body, node.orelse])):
+            new = ast.copy_location(ast.BoolOp(ast.Or(), [*peeks, new]), node)
         return self._marks.expression(node, new)

@@ -62,6 +62,9 @@ class Marks:
         marked = ast.BoolOp(ast.Or(), [hooks.call(ran, node, self._marks[node]), replacement])
         return ast.copy_location(marked, node)
 
+    def of(self, node: ast.stmt | ast.expr) -> int | None:
+        return self._marks.get(node)
+
     def before(self, node: ast.stmt) -> list[ast.stmt]:
         return [hooks.statement(ran, node, self._marks[node])] if node in self._marks else []
 

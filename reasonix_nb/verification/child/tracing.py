@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import io
 import itertools
 import threading
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from .. import fingerprints
-from ..record import TAKEN, Binding, Job, Trace
+from ..record import FALLBACK, TAKEN, Binding, Job, Trace
 from ..statements import COMPREHENSIONS, Function, names, operation
 from . import hooks
 from .snapshot import Snapshots
@@ -71,15 +72,17 @@ class Recorder:
         if kind not in self._kinds or not is_free or self._is_too_large(kind, value):
             return 0
         node, trace = self._snapshots.take(value, "", limit=-1), self._trace
-        key = fingerprints.fingerprint(node)
-        for each in (key, *fingerprints.columns(node)):
+        key, columns = fingerprints.fingerprint(node), fingerprints.columns(node)
+        for each in (key, *columns):
             trace.first_seen.setdefault(each, self._statement)
         for use in site.operations:
             counts = trace.uses.setdefault(key, {})
             counts[use] = counts.get(use, 0) + 1
         if site.name and (site.how != "read" or self._held.get(site.name) != key):
             place = site.number, self._statement, self._output()
-            trace.bindings.append(Binding(site.name, site.scope, site.how, key, kind, *place))
+            trace.bindings.append(
+                Binding(site.name, site.scope, site.how, key, columns, kind, *place)
+            )
             if not site.scope:
                 self._held[site.name] = key
         return self._snapshots.items_read
@@ -142,10 +145,18 @@ def bindings(node: ast.stmt, function: Function | None, outer: str) -> list[ast.
     return found
 
 
-def parameters(function: Function) -> list[ast.stmt]:
-    spec = function.args
-    every = (*spec.posonlyargs, *spec.args, *spec.kwonlyargs)
-    return [_binding(function, each.arg, function.name, "assigned") for each in every]
+@hooks.hook
+def peek(site: Any, value: Callable[[], Any]) -> None:
+    with contextlib.suppress(Exception):
+        seen(site, value())
+
+
+def fallback(node: ast.expr, mark: int) -> ast.expr:
+    """Records the value that a branch would give, under its mark, whether or not it is taken."""
+    function: Any = ast.parse("lambda: 0", mode="eval").body
+    function.body = node
+    site = next(_sites), (), str(mark), FALLBACK, "assigned"
+    return hooks.call(peek, node, site, ast.copy_location(function, node))
 
 
 def _binding(at: ast.stmt, name: str, scope: str, how: str) -> ast.stmt:

@@ -152,8 +152,8 @@ class _Pair:
         other = self._other
         ranks = {len(items.shape(node) or ()) for node in (self._node, other.node)}
         is_named_so = names.is_respelling(self._name, other.path, other.label)
-        is_users_field = other.is_field and (other.is_in_containers or len([*other.ancestors]) == 1)
-        return is_users_field and len(ranks) == 1 and is_named_so
+        is_alike = len(ranks) == 1 and (kind_of(self._node) == other.kind or self._is_shaped_alike)
+        return other.is_field and is_alike and is_named_so
 
     @property
     def _suits_its_value(self) -> bool:
@@ -235,16 +235,27 @@ class _Pair:
         has_same_labels = self._is_shaped_alike and node.parts.keys() == other.node.parts.keys()
         if not self._is_stray:
             is_used_instead = node in known.after and known.took_over(node, other.node)
-            return has_same_labels and _is_bulk(node) and is_used_instead
+            later = known.before.after(self._name, other.node) or ()
+            is_another_use_of_the_name = any(each.how == "assigned" for each in later)
+            return (
+                has_same_labels
+                and _is_bulk(node)
+                and is_used_instead
+                and not is_another_use_of_the_name
+            )
         if known.original.is_result(self._name) and (
             self._similarity >= 0.5 or self._has_same_code
         ):
             return True
         # Two texts can mean the same, as two spellings of a query do.
-        if node.kind == "str" or known.is_selection(node, other.node):
+        if (
+            node.kind == "str"
+            or known.is_selection(node, other.node)
+            or _is_rebuilt(node, other.node)
+        ):
             return False
         is_same_type = node.kind == other.node.kind and (
-            len(other.shape or ()) == 1 or node.kind == "dict"
+            len(other.shape or ()) == 1 or _shares_keys(node, other.node)
         )
         if (self._is_shaped_alike or is_same_type) and known.took_over(node, other.node):
             return True
@@ -269,6 +280,21 @@ class _Pair:
         was = _code(self._known.original.assignments(self._name))
         now = _code(self._known.draft.assignments(self._other.path))
         return any(difflib.SequenceMatcher(None, a, b).ratio() > 0.75 for a in was for b in now)
+
+
+def _shares_keys(old: Node, new: Node) -> bool:
+    return old.kind == "dict" and not old.parts.keys().isdisjoint(new.parts)
+
+
+def _is_rebuilt(old: Node, new: Node) -> bool:
+    """Whether an object has parts of other classes, as a model that is built another way has."""
+    if not (old.parts and new.parts) or old.kind in ("DataFrame", "Series"):
+        return False
+    if old.kind != new.kind:
+        return kind_of(old) != kind_of(new) and not (items.shape(old) and items.shape(new))
+    return any(
+        _is_rebuilt(part, new.parts[key]) for key, part in old.parts.items() if key in new.parts
+    )
 
 
 def _is_bulk(node: Node) -> bool:

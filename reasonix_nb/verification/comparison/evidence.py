@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 
 from reasonix_nb.verification import statements
 from reasonix_nb.verification.comparison import items, names
-from reasonix_nb.verification.comparison.holdings import Holding, holdings
+from reasonix_nb.verification.comparison.holdings import CONTAINERS, Holding, holdings
 from reasonix_nb.verification.comparison.traces import Computed
 from reasonix_nb.verification.comparison.values import Values
 from reasonix_nb.verification.fingerprints import fingerprint, general_kind, kind_of
@@ -41,13 +41,7 @@ class Evidence:
         self.variables = {each.path: each for each in self._all if not each.parent}
         self.edited = [each for each in self._all if each.variable not in unchanged]
         """The draft's values, outside the variables that are as they were."""
-        self.candidates = [
-            each
-            for each in self.edited
-            if not (
-                each.is_internal or each.path in old or self.draft.is_loop_variable(each.variable)
-            )
-        ]
+        self.candidates = list(filter(self._may_be_variable, self.edited))
         """Those that may be a variable of the original under a new name."""
         self._children: dict[Holding | None, list[Holding]] = defaultdict(list)
         self._by_outline: dict[object, list[Holding]] = defaultdict(list)
@@ -66,6 +60,28 @@ class Evidence:
         self._surplus = Counter(each.key for each in self.variables.values())
         self._surplus.subtract(map(fingerprint, old.values()))
         self.is_new = functools.cache(self._is_new)
+
+    def _may_be_variable(self, holding: Holding) -> bool:
+        if holding.is_internal or holding.path in self.old:
+            return False
+        # Of what a library's object holds, only another object was ever a variable.
+        outer = {e.node.kind for e in holding.ancestors if not e.node.blob} - {
+            *CONTAINERS,
+            "SimpleNamespace",
+        }
+        is_object = bool(holding.node.parts) and holding.node.kind not in CONTAINERS
+        is_notebooks = is_object or outer <= self._draft_names
+        return is_notebooks and not self.draft.is_loop_variable(holding.variable)
+
+    @functools.cached_property
+    def _draft_names(self) -> set[str]:
+        """Those of its own classes among them."""
+        trees = self._sides[1].file_trees
+        classes = {n.name for tree in trees for n in ast.walk(tree) if isinstance(n, ast.ClassDef)}
+        defining = (
+            each for each in self.draft.statements if not isinstance(each.node, ast.ImportFrom)
+        )
+        return classes.union(*(each.writes for each in defining))
 
     def _find_keepers(self, name: str) -> list[Holding]:
         node = self.old[name]

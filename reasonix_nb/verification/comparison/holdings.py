@@ -15,7 +15,7 @@ MAX_CELLS = 400
 """The cells of a larger table are not looked at one by one."""
 
 _TABLES = ("DataFrame", "Series")
-_CONTAINERS = ("list", "tuple", "dict", *_TABLES)
+CONTAINERS = ("list", "tuple", "dict", *_TABLES)
 
 
 @dataclass(eq=False)
@@ -49,7 +49,7 @@ class Holding:
     @property
     def is_in_containers(self) -> bool:
         """Whether the notebook put it there, rather than a library in an object of its own."""
-        return all(each.node.kind in _CONTAINERS for each in self.ancestors)
+        return all(each.node.kind in CONTAINERS for each in self.ancestors)
 
     @property
     def is_field(self) -> bool:

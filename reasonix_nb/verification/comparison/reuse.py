@@ -45,6 +45,10 @@ def is_later_iteration(known: Evidence, name: str, own: Holding) -> bool:
     last, history = known.after.last_assignment(own.path), known.after.history(own.path)
     if not last or last.how != "assigned" or own.node not in known.before:
         return False
+    was = known.before.last_assignment(name)
+    if was and sum(each.site == was.site for each in known.before.history(name)) > 1:
+        # The original had the loop too, so this one has run on for longer.
+        return False
     rounds = [n for n, each in enumerate(history) if each.site == last.site]
     return any(
         each.value == fingerprint(known.old[name]) for each in history[rounds[0] : rounds[-1]]
