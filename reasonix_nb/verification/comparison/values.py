@@ -54,9 +54,12 @@ class Values:
     def compare(self, name: str, old: Node | None, new: Node | None) -> list[Difference]:
         """A table gets a difference for each column, and anything else its first few."""
         found: list[Difference] = []
+        weight = 0.0
         for difference in self._walk(Difference(None, name, "", ""), old, new):
             found.append(replace(difference, variable=clip(difference.variable, 160)))
-            if sum(d.of_values for d in found) >= _MAX_PER_VALUE and not difference.column:
+            # Changes of type may stand before the first change of value.
+            weight += 1 if difference.of_values else 0.05
+            if weight >= _MAX_PER_VALUE and not difference.column:
                 break
         if not found and old and new and old.digest != new.digest:
             self.rounded.append(name)
@@ -76,9 +79,8 @@ class Values:
             are_numbers = is_number(old) and is_number(new)
             return numbers_equal(old.text, new.text) if are_numbers else old[::2] == new[::2]
         if old.kind != new.kind:
-            return (kind_of(old) != "array" or kind_of(new) != "array") and self._have_same_items(
-                old, new
-            )
+            is_only_retyped = kind_of(old) == kind_of(new) == "array"
+            return not is_only_retyped and self._have_same_items(old, new)
         # A Series takes its name from its place, and a model its feature names from its input.
         incidental = {".name"} if old.kind == "Series" else {".feature_names_in_"}
         old, new = (
@@ -126,11 +128,9 @@ class Values:
             return replace(_first(at, size, size, first, len(differing)), types=types)
         if (summary(old), summary(new)) != (old.kind, new.kind):
             at = replace(at, before=summary(old), after=summary(new))
-        return (
-            replace(at, detail=types, of_values=False)
-            if differing == []
-            else replace(at, types=types)
-        )
+        if differing == []:
+            return replace(at, detail=types, of_values=False)
+        return replace(at, types=types) if at.before else replace(at, detail=types)
 
     def equal(self, old: Node, new: Node) -> bool:
         pictures, self._pictures = self._pictures, MAX_PICTURES
