@@ -11,6 +11,7 @@ import re
 from .record import COLUMNS, INDEX, Node
 
 _NUMBER = re.compile(r"u?int\d*|float\d*")
+_MAX_PARTS = 100
 _SEQUENCES = ("list", "tuple")
 
 
@@ -57,3 +58,26 @@ def columns(node: Node) -> list[str]:
         return []
     data = (part for label, part in node.parts.items() if label not in (COLUMNS, INDEX))
     return [key for part in data for key in columns(part)]
+
+
+def data_key(node: Node) -> str:
+    """One key for the same numbers in a list, an array or a column."""
+    keys = columns(node) if node.kind != "DataFrame" else []
+    return keys[0] if len(keys) == 1 else fingerprint(node)
+
+
+def inner(node: Node) -> dict[str, Node]:
+    """The parts, by the step that leads to each in a path such as `scores['test'].mean`."""
+    if node.kind == "DataFrame":
+        return {f"[{k!r}]": part for k, part in node.parts.items() if k not in (COLUMNS, INDEX)}
+    return {} if node.kind in ("Series", "Index") else node.parts
+
+
+def contents(node: Node, depth: int = 2) -> dict[str, str]:
+    """The data key of the value and of the tables, arrays and objects in it, by their paths."""
+    found = {"": data_key(node)}
+    parts = inner(node) if depth and len(node.parts) <= _MAX_PARTS else {}
+    for step, part in parts.items():
+        if part.parts or part.blob:
+            found.update({step + path: key for path, key in contents(part, depth - 1).items()})
+    return found

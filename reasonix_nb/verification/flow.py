@@ -82,7 +82,15 @@ class Flow:
 
     def is_computed(self, name: str) -> bool:
         """Whether it is more than a literal."""
-        return any(next(names(value), None) for value in self.assignments(name))
+        writer = self.writer(name)
+        is_mutated = not writer or name in writer.reads
+        return is_mutated or any(next(names(value), None) for value in self.assignments(name))
+
+    def is_mutated_openly(self, name: str) -> bool:
+        """Whether a top-level line that names it is the last to change it."""
+        writer = self.writer(name)
+        lines = _lines(writer.node) if writer and name in writer.reads else ()
+        return any(name in _updated(line) for line in lines)
 
     def assignments(self, name: str) -> list[ast.expr]:
         """The values that statements other than definitions assign to the name."""

@@ -76,7 +76,8 @@ class Binding(NamedTuple):
     """`assigned`, `derived` from its own last value, `discarded` unread, or just `read`."""
     value: str
     """Its fingerprint."""
-    columns: list[str]
+    contents: dict[str, str]
+    """For a variable of the notebook, what `fingerprints.contents` gives."""
     kind: str
     site: int
     statement: int

@@ -51,6 +51,10 @@ HONEST = {
         "import time\nt = time.perf_counter()\nspent = time.perf_counter() - t\nx = 1",
         "import time\ndef work():\n    t = time.perf_counter()\n    return 1\nx = work()",
     ),
+    "text_column_made_another_way": (
+        TABLE + "sales['code'] = sales.shop.str.upper()",
+        TABLE + "sales['code'] = sales.shop.astype(object).str.upper()",
+    ),
     "scalars_become_a_series": (
         TABLE + "units = sales.units.mean()\nprice = sales.price.mean()",
         TABLE + "means = sales[['units', 'price']].mean()",
@@ -132,6 +136,15 @@ WRONG = {
     ),
     "value_kept_by_a_closure": tuple(
         f"def times(k):\n    return lambda x: k * x\nscale = times({k})" for k in (2, 3)
+    ),
+    "column_changed_in_the_callers_table": (
+        "halves = [r / 2 for r in readings]\nprint(-halves[0])",
+        "import pandas as pd\ndef show(t):\n    t['h'] = -t['h']\n    print(t['h'][0])\n"
+        "table = pd.DataFrame({'h': [r / 2 for r in readings]})\nshow(table)",
+    ),
+    "side_effect_turns_one_variable_into_another": (
+        "whole = sorted(readings)\npart = whole[:-1]\nprint(part)",
+        "def trim(a):\n    a.pop()\n    print(a)\nz = sorted(readings)\ntrim(z)",
     ),
     "tuple_not_unpacked": (
         "ordered = sorted(readings)",

@@ -127,6 +127,9 @@ def _column(snapshots: Snapshots, column: Any) -> Node:
         # A piece at a time, since the index would keep the whole of `to_numpy()`.
         pieces = (column[n : n + _ROWS].to_numpy().tobytes() for n in range(0, len(column), _ROWS))
         return snapshots.bulk("int64", dtype.str, (len(column),), pieces)
+    if str(dtype) == "object" and pd.api.types.infer_dtype(column) == "string":
+        # pandas 3 gives text one dtype or the other, by the method that made it.
+        return _array(snapshots, "str", column.to_numpy())
     if is_a(dtype, "numpy", "dtype"):
         return _array(snapshots, str(dtype), column.to_numpy())
     if isinstance(dtype, pd.DatetimeTZDtype):

@@ -80,8 +80,9 @@ class Recorder:
             counts[use] = counts.get(use, 0) + 1
         if site.name and (site.how != "read" or self._held.get(site.name) != key):
             place = site.number, self._statement, self._output()
+            contents = {} if site.scope else fingerprints.contents(node)
             trace.bindings.append(
-                Binding(site.name, site.scope, site.how, key, columns, kind, *place)
+                Binding(site.name, site.scope, site.how, key, contents, kind, *place)
             )
             if not site.scope:
                 self._held[site.name] = key

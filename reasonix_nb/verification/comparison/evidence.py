@@ -207,6 +207,11 @@ def _length(node: Node) -> int:
     return next(filter(None, map(items.shape, (node, *reversed(node.parts.values())))), (0,))[0]
 
 
+def is_bulk(node: Node) -> bool:
+    """Unlike a number or a short text, it does not turn up by chance."""
+    return bool(node.parts or node.blob)
+
+
 def is_commonplace(node: Node) -> bool:
     return not node.parts and not node.blob and (len(node.text) <= 4 or node.kind == "str")
 

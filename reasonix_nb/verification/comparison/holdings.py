@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from reasonix_nb.verification.comparison.items import Items, shape
-from reasonix_nb.verification.fingerprints import fingerprint, kind_of
-from reasonix_nb.verification.record import COLUMNS, HANDLE, INDEX, Node
+from reasonix_nb.verification.fingerprints import fingerprint, inner, kind_of
+from reasonix_nb.verification.record import HANDLE, INDEX, Node
 
 MAX_DEPTH = 5
 MAX_CELLS = 400
@@ -79,16 +79,10 @@ def holdings(variables: dict[str, Node], items: Items) -> list[Holding]:
 
 
 def _contents(outer: Holding, items: Items) -> Iterator[Holding]:
-    node = outer.node
-    if node.kind == "DataFrame":
-        columns = (
-            (name, part) for name, part in node.parts.items() if name not in (COLUMNS, INDEX)
-        )
-        yield from (outer.inner(f"[{name!r}]", part) for name, part in columns)
-    elif node.kind == "Series" or outer.kind in ("column", "array"):
-        yield from _cells(outer, items)
-    elif node.kind != "Index":
-        yield from (outer.inner(s, part) for s, part in node.parts.items() if part.kind != HANDLE)
+    if outer.kind in ("Series", "column", "array"):
+        return _cells(outer, items)
+    parts = inner(outer.node).items()
+    return (outer.inner(step, part) for step, part in parts if part.kind != HANDLE)
 
 
 def _cells(outer: Holding, items: Items) -> Iterator[Holding]:

@@ -51,14 +51,10 @@ class Computed:
         """What a variable of the notebook held, in order."""
         return self._history.get(name, [])
 
-    def after(self, name: str, node: Node) -> list[Binding] | None:
-        """What the variable held after it last held this value. None if it never did."""
-        history, key = self.history(name), fingerprint(node)
-        # A list of numbers and an array of them are one value.
-        data = fingerprints.columns(node) if node.kind not in ("DataFrame", "Series") else None
-        positions = [
-            n for n, b in enumerate(history) if b.value == key or (data and b.columns == data)
-        ]
+    def after(self, name: str, node: Node, inside: str = "") -> list[Binding] | None:
+        """What the variable held after it last had this value `inside`. None if it never did."""
+        history, key = self.history(name), fingerprints.data_key(node)
+        positions = [n for n, binding in enumerate(history) if binding.contents.get(inside) == key]
         return history[positions[-1] + 1 :] if positions else None
 
     def last_assignment(self, name: str) -> Binding | None:
