@@ -225,8 +225,10 @@ class Pair:
         # A container is often filled after it is assigned.
         history = known.after.history(self._other.variable)
         written = [each for each in history if each.how != "read" or self._other.parent]
-        is_bulk = is_bulk(node) and kind_of(node) == self._other.kind
-        return is_bulk and any(each.statement == known.after.statement_of(node) for each in written)
+        is_telling = is_bulk(node) and kind_of(node) == self._other.kind
+        return is_telling and any(
+            each.statement == known.after.statement_of(node) for each in written
+        )
 
     @property
     def _has_same_code(self) -> bool:
