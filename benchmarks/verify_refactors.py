@@ -38,15 +38,15 @@ def check(work, notebook, cells, files):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=sorted(p.name for p in CASES.iterdir() if p.is_dir()))
+    parser.add_argument("folder", choices=sorted(p.name for p in CASES.iterdir() if p.is_dir()))
     parser.add_argument("names", nargs="*", help="parts of the names of the cases to run")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--reports", action="store_true", help="print every report")
     given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(given.jobs) as pool:
-        work, started = Path(folder), []
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(given.jobs) as pool:
+        work, started = Path(scratch), []
         corpus.notebooks(work)
-        for path in sorted((CASES / given.half).glob("*.toml")):
+        for path in sorted((CASES / given.folder).glob("*.toml")):
             case = tomllib.loads(path.read_text())
             for kind, version in versions(case).items():
                 name = f"{path.stem} {kind}"

@@ -207,9 +207,8 @@ class Pair:
             or _is_rebuilt(node, other.node)
         ):
             return False
-        is_same_type = node.kind == other.node.kind and (
-            len(other.shape or ()) == 1 or _shares_keys(node, other.node)
-        )
+        are_flat = len(items.shape(node) or ()) == len(other.shape or ()) == 1
+        is_same_type = node.kind == other.node.kind and (are_flat or _shares_keys(node, other.node))
         if (self._is_shaped_alike or is_same_type) and known.took_over(node, other.node):
             return True
         return self._is_shaped_alike and (
