@@ -51,7 +51,7 @@ def test_a_changed_result_goes_to_the_model_and_then_waits_for_a_person(server, 
 def test_an_edited_line_that_never_ran_waits_for_a_person(server, agent):
     server.add(Say(insert("c2", "if not a:\n    total = 0"), verify(answer="Safer.")))
     turn = agent.ask("guard it", verify=True)
-    assert (turn.status, turn.verdict) == ("unapproved", "same")
+    assert (turn.status, turn.verdict) == ("unapproved", "unchecked")
 
 
 def test_applying_in_mid_turn_does_not_move_the_baseline(server, agent):
