@@ -312,7 +312,7 @@ frame.to_csv("out.csv")
 frame.plot()
 frame"""
     same = verify(code % ("pairs", 1), code % ("list(pairs)", 1))
-    assert (same.verdict, same.unrun, same.uncompared) == ("same", (), ())
+    assert (same.verdict, same.unrun, same.gaps) == ("same", (), ())
     changed = verify(code % ("pairs", 1), code % ("pairs", 2))
     assert set(changed.table.variable) == {"frame", "output", "figure", "file out.csv"}
 

@@ -17,5 +17,5 @@ def test_each_notebook_is_the_same_as_itself_three_times(test_data, tmp_path):
         reports[path.name] = [verifier.check(cells, cells) for _ in range(3)]
     assert reports
     for name, three in reports.items():
-        assert [(report.verdict, report.uncompared) for report in three] == [("same", ())] * 3, name
+        assert [(report.verdict, report.gaps) for report in three] == [("same", ())] * 3, name
         assert [report.cached for report in three] == [False, True, True], name
