@@ -50,7 +50,7 @@ class Dependencies:
             for root in _installed(each.folder, each.interpreter)
             if not any(folder.is_relative_to(root) for folder in self._folders)
         )
-        self._trees = [tree for side in sides for tree in (*side.trees, *side.file_trees)]
+        self._trees = [tree for side in sides for tree in side.all_trees]
         self._named = self._name(self._trees)
 
     def stamps(self, records: Sequence[Record], also: Iterable[Path]) -> dict[str, str]:

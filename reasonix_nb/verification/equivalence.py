@@ -66,7 +66,7 @@ class Equivalence:
             {name: value for name, value in _constants(side).items() if name not in shared}
             for side in (original, draft)
         ]
-        trees = (*original.trees, *original.file_trees)
+        trees = original.all_trees
         self._old_names = {name for tree in trees for name in _identifiers(tree)}
         self._shapes: dict[tuple[Unit, bool, int | None], _Shape] = {}
 
@@ -143,8 +143,9 @@ def _identifiers(tree: ast.AST) -> Iterator[str]:
 
 def _variables(side: Side) -> set[str]:
     """The names that its own code defines, unlike builtins and imports, which cannot be renamed."""
-    nodes = (node for tree in (*side.trees, *side.file_trees) for node in ast.walk(tree))
-    defining = (node for node in nodes if not isinstance(getattr(node, "ctx", None), ast.Load))
+    defining = (
+        node for node in side.nodes() if not isinstance(getattr(node, "ctx", None), ast.Load)
+    )
     return {getattr(node, _NAME_FIELDS.get(type(node), ""), "") for node in defining}
 
 
@@ -162,7 +163,7 @@ def _locals(unit: Unit) -> set[str]:
 @functools.lru_cache(2)
 def _constants(side: Side) -> dict[str, ast.expr]:
     """Names that are given a literal once, at the top level."""
-    trees = (*side.trees, *side.file_trees)
+    trees = side.all_trees
     bindings = Counter(name for tree in trees for name in names(tree, ast.Store))
     found = {}
     for node in (node for tree in trees for node in tree.body):

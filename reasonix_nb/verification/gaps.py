@@ -89,8 +89,7 @@ def _is_omitted(parameter: str, function: Function, side: Side) -> bool:
     """Whether a call leaves the parameter out. A function that is passed on gets one argument."""
     positional = _positional(function)
     position = positional.index(parameter) if parameter in positional else len(positional) + 99
-    nodes = (node for tree in (*side.trees, *side.file_trees) for node in ast.walk(tree))
-    for call in (node for node in nodes if isinstance(node, ast.Call)):
+    for call in (node for node in side.nodes() if isinstance(node, ast.Call)):
         keywords = {keyword.arg for keyword in call.keywords}
         if keywords & {parameter, None, "args"} or any(
             isinstance(a, ast.Starred) for a in call.args

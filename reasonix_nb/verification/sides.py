@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from reasonix_nb.analysis import syntax
 from reasonix_nb.notebook.cells import Cell, runnable
@@ -40,7 +40,7 @@ class Side:
         """The names of its timers, if it needs the real clock."""
         # Most notebooks need not be parsed for this, which would delay the start of their run.
         mentions_time = any("time" in text for text in self.texts)
-        return compared_times([*self.trees, *self.file_trees]) if mentions_time else None
+        return compared_times(self.all_trees) if mentions_time else None
 
     @functools.cached_property
     def flow(self) -> Flow:
@@ -57,6 +57,14 @@ class Side:
     @property
     def file_trees(self) -> list[ast.Module]:
         return [parse(text) for path, text in self.files.items() if text and path.endswith(".py")]
+
+    @property
+    def all_trees(self) -> list[ast.Module]:
+        return [*self.trees, *self.file_trees]
+
+    def nodes(self) -> Iterator[ast.AST]:
+        """Every node of its cells and edited modules."""
+        return (node for tree in self.all_trees for node in ast.walk(tree))
 
     def cells_unlike(self, other: "Side") -> list[int]:
         """The cells that the other side does not have, or has with another tag."""

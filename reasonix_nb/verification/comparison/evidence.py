@@ -175,8 +175,7 @@ class Evidence:
     @functools.cached_property
     def local_names(self) -> set[str]:
         """The names that the draft's functions bind."""
-        draft = self._sides[1]
-        nodes = (node for tree in (*draft.trees, *draft.file_trees) for node in ast.walk(tree))
+        nodes = self._sides[1].nodes()
         functions = (node for node in nodes if isinstance(node, statements.FUNCTIONS))
         return {name for node in functions for name in statements.names(node, ast.Store)}
 
@@ -213,7 +212,7 @@ def is_bulk(node: Node) -> bool:
 
 
 def is_commonplace(node: Node) -> bool:
-    return not node.parts and not node.blob and (len(node.text) <= 4 or node.kind == "str")
+    return not is_bulk(node) and (len(node.text) <= 4 or node.kind == "str")
 
 
 def is_comparable(node: Node, holding: Holding) -> bool:

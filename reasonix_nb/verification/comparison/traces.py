@@ -20,8 +20,7 @@ class Computed:
         for binding in trace.bindings:
             if not binding.function:
                 self._history[binding.name].append(binding)
-        nodes = (node for tree in (*side.trees, *side.file_trees) for node in ast.walk(tree))
-        literals = {node.value for node in nodes if isinstance(node, ast.Constant)}
+        literals = {node.value for node in side.nodes() if isinstance(node, ast.Constant)}
         self._texts = set(map(repr, literals))
         self._keys = {fingerprints.of_number(n) for n in literals if _is_number(n)}
         for node in final:
